@@ -70,8 +70,9 @@ impl<'a> Reader<'a> {
     fn meaning(&self, name: &str, parsed: &Parsed<'_>, call: &Call) -> Option<String> {
         let settings = parsed.values(Role::Setting);
         let given = settings.filter_map(|setting| setting.exact()?.split_once('='));
-        let key = format!("alias.{name}");
-        if let Some((_, meaning)) = given.filter(|(k, _)| k.eq_ignore_ascii_case(&key)).last() {
+        let keys = [format!("alias.{name}"), format!("alias.{name}.command")];
+        let defines = |key: &str| keys.iter().any(|it| it.eq_ignore_ascii_case(key));
+        if let Some((_, meaning)) = given.filter(|(key, _)| defines(key)).last() {
             return Some(meaning.to_owned());
         }
         let mut moved = Call::new(call.folder.clone());

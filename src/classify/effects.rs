@@ -95,6 +95,9 @@ pub struct Part {
     pub credential_vars: Vec<String>,
     /// Hosts that the text plainly names, as `host` or `host:port`.
     pub hosts: Vec<String>,
+    /// The files that it runs by their paths, with `$name` or `$()` for what is unknown in one.
+    #[serde(skip)]
+    pub programs: Vec<String>,
     /// It is a redirect that does nothing but write `paths`, so that rules for those can settle it.
     #[serde(skip)]
     pub only_redirects: bool,
@@ -114,6 +117,7 @@ impl Part {
             settings_files: Vec::new(),
             credential_vars: Vec::new(),
             hosts: Vec::new(),
+            programs: Vec::new(),
             only_redirects: false,
             spellings: Spellings::default(),
         }

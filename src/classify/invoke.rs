@@ -49,7 +49,7 @@ impl<'a> Reader<'a> {
             format!("{} is not a known program", first.text)
         });
         if folder.is_some() && !trusted {
-            self.path(first, Role::Read, name, call);
+            self.program_file(first, name, call);
         }
         self.works_in_folder(Role::Read, name, call);
         call.also_spelled([name].into_iter().chain(texts(rest)));

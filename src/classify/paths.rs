@@ -102,6 +102,13 @@ impl Reader<'_> {
         }
     }
 
+    /// Records that `subject` runs the file in `arg`.
+    pub fn program_file(&self, arg: &Arg, subject: &str, call: &mut Call) {
+        self.path(arg, Role::Read, subject, call);
+        let path = absolute(arg, call).and_then(|path| path.into_os_string().into_string().ok());
+        (call.part.programs).push(path.unwrap_or_else(|| arg.text.clone()));
+    }
+
     /// The files that a pattern singles out. If it sweeps a folder instead, as `*.rs` does, the
     /// folder is recorded and there are none: the kernel keeps any secret among them hidden.
     fn glob(&self, arg: &Arg, role: Role, subject: &str, call: &mut Call) -> Vec<PathBuf> {

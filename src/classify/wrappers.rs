@@ -155,7 +155,7 @@ impl Reader<'_> {
         call.named = file.map(|file| file.word);
         let downloaded = match (file, self.input.clone()) {
             (Some(file), _) => {
-                self.path(file, Role::Read, name, call);
+                self.program_file(file, name, call);
                 file.downloaded || self.is_download(file, call)
             }
             (None, Input::Text(script)) if role == Role::ShellFile => {

@@ -14,6 +14,9 @@ use crate::policy::access::lists;
 const MOST_REFUSALS: usize = 500;
 const MOST_NOTICES: usize = 10;
 
+/// Exit status 1, as `wait` gives it.
+const FAILURE: i32 = 1 << 8;
+
 /// Something that the sandbox is known to have refused.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Refusal {
@@ -34,6 +37,8 @@ pub struct Report {
     pub refusals: Vec<Refusal>,
     /// Other things that the user should hear of.
     pub notices: Vec<String>,
+    /// Whether the sandbox kept git from part of its work. Git may report success all the same.
+    pub incomplete: bool,
 }
 
 /// Where the refusals go that a background job meets after its command has ended.
@@ -76,11 +81,18 @@ impl Log {
         }
     }
 
+    /// Keeps the command from ending with 0.
+    pub fn mark_incomplete(&self) {
+        self.report().incomplete = true;
+    }
+
     /// All that has been noted, for a command that ended with `status`.
     pub fn take(&self, status: i32) -> Report {
+        let report = mem::take(&mut *self.report());
+        let is_false_success = status == 0 && report.incomplete;
         Report {
-            status,
-            ..mem::take(&mut *self.report())
+            status: if is_false_success { FAILURE } else { status },
+            ..report
         }
     }
 

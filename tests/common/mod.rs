@@ -3,6 +3,7 @@
 #![allow(dead_code, reason = "each test program uses its own part of this")]
 
 pub mod hosts;
+pub mod programs;
 pub mod ways;
 
 use std::ffi::OsStr;

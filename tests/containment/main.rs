@@ -5,10 +5,12 @@ mod common;
 
 mod attempt;
 mod git;
+mod git_settings;
 mod grants;
 #[cfg(target_os = "linux")]
 mod guard;
 mod home;
+mod hooks;
 #[cfg(target_os = "linux")]
 mod linux;
 mod network;
@@ -17,3 +19,4 @@ mod protected;
 mod proxy;
 mod read_only;
 mod secrets;
+mod way_out;

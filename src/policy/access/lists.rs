@@ -44,6 +44,8 @@ pub struct SecretLists<'a> {
 #[serde(deny_unknown_fields, bound(deserialize = "'de: 'a"))]
 pub struct ProtectedLists<'a> {
     pub in_roots: List<'a>,
+    pub beneath_roots: List<'a>,
+    pub settings_names: List<'a>,
     pub places: List<'a>,
 }
 

@@ -12,6 +12,7 @@ mod variables;
 mod workspace;
 
 use std::fmt;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
@@ -25,7 +26,7 @@ pub use variables::{is_secret_setting, is_secret_variable};
 pub use workspace::{Workspace, WorkspaceError};
 
 use super::Decision;
-use super::git::UserConfig;
+use super::git::{self, UserConfig};
 use super::path_rule::PathRule;
 use crate::classify::Action;
 use crate::host::paths::{self, within};
@@ -267,16 +268,14 @@ impl Access {
         caches.find(|cache| within(real, cache) || cache.parent() == Some(real))
     }
 
-    /// The entry of a workspace root, such as `.vscode`, that makes `real` protected.
+    /// The outermost protected path in a root, such as `.vscode`, that `real` lies at or beneath.
     pub fn protected_folder<'a>(&self, real: &'a Path) -> Option<&'a Path> {
         let roots = &self.places.workspace.roots;
-        let mut above = real.ancestors();
-        let entry = above.find(|path| {
-            roots
-                .iter()
-                .any(|root| Some(root.as_path()) == path.parent())
-        });
-        entry.filter(|entry| self.protected().contains(&self.places, entry))
+        let is_inside = |path: &&Path| roots.iter().any(|r| r != path && within(path, r));
+        let above = real.ancestors().take_while(is_inside);
+        above
+            .take_while(|path| self.protected().contains(&self.places, path))
+            .last()
     }
 
     pub fn protected(&self) -> &Protected {
@@ -295,18 +294,41 @@ impl Access {
 
     /// Protects what the config and hooks of a repository nested in the workspace refer to.
     pub fn protect_repository(&mut self, work_tree: &Path) {
+        let obeyed = git::obeyed_paths(&self.host, &self.git, work_tree);
+        self.protect_in(work_tree, &obeyed);
+    }
+
+    /// Protects `obeyed` for as long as the nested `work_tree` is not removed.
+    pub fn protect_in(&mut self, work_tree: &Path, obeyed: &[PathBuf]) {
         self.protected();
         if let Some(protected) = self.protected.get_mut() {
-            protected.add_nested_repository(&self.host, &self.git, work_tree);
+            protected.add_nested_repository(&self.host, work_tree, obeyed);
         }
     }
 
     /// A path at or beneath `real` that is known by its place, and so would lose or gain its
     /// standing if `real` were moved away or something were put there.
     pub fn anchored_beneath(&self, real: &Path) -> Option<&Path> {
+        self.anchor(real, |_| true)
+    }
+
+    /// As [`anchored_beneath`](Self::anchored_beneath), for moving the folder that is now at
+    /// `folder` to or from `real`. A protected path does not count if nothing in the folder would
+    /// take its place, so a `.github` with workflows alone can move.
+    pub fn anchored_in_move(&self, real: &Path, folder: &Path) -> Option<&Path> {
+        self.anchor(real, |place| {
+            let rest = paths::below(place, real).unwrap_or(place);
+            let error = folder.join(rest).symlink_metadata().err();
+            error.is_none_or(|error| error.kind() != ErrorKind::NotFound)
+                || !paths::resolve_from(folder, rest).links.is_empty()
+        })
+    }
+
+    fn anchor(&self, real: &Path, is_taken: impl Fn(&Path) -> bool) -> Option<&Path> {
         let protected = self.protected();
         let ruled = self.rules.iter().filter(|r| r.decision != Decision::Allow);
-        let places = (self.secrets.paths().chain(&protected.places))
+        let taken = (protected.places.iter()).filter(|path| within(path, real) && is_taken(path));
+        let places = (self.secrets.paths().chain(taken))
             .chain(ruled.map(|rule| &rule.base))
             .filter(|path| within(path, real) && self.check(path, Op::Write).is_err());
         let granted = |link: &PathBuf| self.opened(link, Op::Write).any(|path| path == link);

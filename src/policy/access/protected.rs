@@ -1,8 +1,9 @@
 //! Which paths are protected: what something outside the sandbox later runs or obeys.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::{Places, lists};
+use super::{Places, is_for_macos, lists};
 use crate::host::paths::{Resolved, below, name_listed, names, within};
 use crate::host::{Host, Locator};
 use crate::policy::git::{self, UserConfig};
@@ -46,7 +47,14 @@ impl Protected {
         };
         for root in &roots {
             for name in &lists.in_roots {
-                protected.add(locator.resolve_from(root, Path::new(name)));
+                let found = locator.resolve_from(root, Path::new(name));
+                if found.exists && *root != host.home {
+                    protected.add_linked_settings(host, &found.real);
+                }
+                protected.add(found);
+            }
+            for name in lists.beneath_roots.iter().filter(|_| *root != host.home) {
+                protected.add_beneath_root(locator.resolve_from(root, Path::new(name)));
             }
         }
         for found in lists
@@ -66,19 +74,48 @@ impl Protected {
             .places
             .extend(between.iter().map(|folder| folder.join(".git")));
         for root in &places.workspace.roots {
-            protected.add_repository(host, user, root);
+            for path in git::obeyed_paths(host, user, root) {
+                protected.add(locator.resolve(&path));
+            }
         }
         protected
     }
 
+    /// A tool reads its settings through a link, so writing the link's target would change them.
+    fn add_linked_settings(&mut self, host: &Host, folder: &Path) {
+        for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+            if entry.file_type().is_ok_and(|kind| kind.is_symlink())
+                && name_listed(&lists().protected.settings_names, &entry.file_name())
+            {
+                self.add(host.resolve(&entry.path()));
+            }
+        }
+    }
+
+    fn add_beneath_root(&mut self, found: Resolved) {
+        // Seatbelt would refuse to make a missing `.github`, and so the first workflow.
+        if is_for_macos() && found.real.parent().is_some_and(|folder| !folder.exists()) {
+            return;
+        }
+        // In a second jj workspace, `.jj/repo` is a file that says where the repository is.
+        let folder = found
+            .real
+            .parent()
+            .filter(|folder| folder.ends_with(".jj/repo"));
+        self.places
+            .extend(folder.filter(|it| it.is_file()).map(Path::to_owned));
+        self.add(found);
+    }
+
+    /// Protects `obeyed`, the paths that git obeys in a nested work tree.
     pub(super) fn add_nested_repository(
         &mut self,
         host: &Host,
-        user: &UserConfig,
         work_tree: &Path,
+        obeyed: &[PathBuf],
     ) {
         let known = self.places.len();
-        self.add_repository(host, user, work_tree);
+        obeyed.iter().for_each(|path| self.add(host.resolve(path)));
         let own = self.places[known..]
             .iter()
             .filter(|place| within(place, work_tree));
@@ -88,12 +125,6 @@ impl Protected {
     /// Whether `real` is protected as part of a nested repository, which may be removed whole.
     pub fn serves_nested_repository(&self, real: &Path) -> bool {
         self.of_nested.iter().any(|place| within(real, place))
-    }
-
-    fn add_repository(&mut self, host: &Host, user: &UserConfig, work_tree: &Path) {
-        for path in git::obeyed_paths(host, user, work_tree) {
-            self.add(host.resolve(&path));
-        }
     }
 
     pub(super) fn add(&mut self, found: Resolved) {

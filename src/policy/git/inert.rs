@@ -1,7 +1,6 @@
 //! Deciding whether a config or a pointer that a command wrote can make git run anything.
 
 use std::collections::{BTreeMap, HashSet};
-use std::ffi::OsStr;
 use std::path::{Component, Path};
 use std::sync::LazyLock;
 
@@ -9,16 +8,35 @@ use serde::Deserialize;
 
 use super::config::{Entry, parse};
 use super::layout::pointed_at;
-use crate::host::paths::{below, name_listed, name_matches, resolve_from, within};
+use super::obeyed::has_relative_hooks;
+use super::programs::HOOKS;
+use crate::host::paths::{below, name_listed, name_matches, names, resolve_from, within};
 
 /// `policies/git.toml`.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Keys {
-    inert: Vec<String>,
-    urls: Vec<String>,
+    inert: Sections,
+    urls: Sections,
     schemes: Vec<String>,
     with_values: BTreeMap<String, Vec<String>>,
+}
+
+/// Names, space-separated, by their section.
+#[derive(Deserialize)]
+struct Sections(BTreeMap<String, String>);
+
+impl Sections {
+    fn has(&self, key: &str) -> bool {
+        let Some((section, name)) = key.rsplit_once('.') else {
+            return false;
+        };
+        let any = section.split_once('.').map(|(top, _)| format!("{top}.*"));
+        let listed = [Some(section), any.as_deref()].into_iter().flatten();
+        let listed = listed.filter_map(|section| self.0.get(section));
+        let mut names = listed.flat_map(|names| names.split_whitespace());
+        names.any(|listed| listed == name || listed == "*")
+    }
 }
 
 static KEYS: LazyLock<Keys> = LazyLock::new(|| built_in!("git"));
@@ -28,9 +46,21 @@ pub enum Unsafe {
     #[error("git would not accept it as a config file")]
     Malformed,
     #[error("it would change {0}, which can make git run a program")]
-    Key(String),
+    Program(String),
+    #[error("it would change {0} to or from a value that pi-perm does not know to be harmless")]
+    Value(String),
+    #[error("it would change {0}, a setting that pi-perm does not know to be harmless")]
+    Unknown(String),
+    #[error("it would change {0}, and with that the folders in which git looks for hooks")]
+    WorkTree(String),
+    #[error(
+        "your git finds hooks by a relative path, which in a bare repository can be any folder"
+    )]
+    Bare,
     #[error("a push to {0} could then go to a folder, whose hooks git would run")]
     Push(String),
+    #[error("a plain push to {0} could then overwrite or delete its branches")]
+    Force(String),
     #[error("it would point git at a folder whose config and hooks are not protected")]
     Pointer,
     #[error("it would bring in hooks, which git runs")]
@@ -39,43 +69,108 @@ pub enum Unsafe {
     Link,
 }
 
-/// Checks that `new` differs from `old` in inert settings alone. `git_dir` is where the config is.
-pub fn check_config(git_dir: &Path, old: &[u8], new: &[u8]) -> Result<(), Unsafe> {
-    // Git would cut a key short at a NUL, and so read another one than we checked.
-    let new = parse(new)
-        .filter(|_| !new.contains(&0))
-        .ok_or(Unsafe::Malformed)?;
-    let old = parse(old).unwrap_or_default();
-    let live = |entry: &&Entry| !is_inert(git_dir, entry);
-    let (old, new): (Vec<_>, Vec<_>) = (
-        old.iter().filter(live).collect(),
-        new.iter().filter(live).collect(),
-    );
-    // Removing or reordering counts too: it can bring an overridden setting back to life.
-    if old == new {
-        return Ok(());
-    }
-    let (before, after): (HashSet<_>, HashSet<_>) = (old.iter().collect(), new.iter().collect());
-    let mut changed = after.difference(&before).chain(before.difference(&after));
-    let entry = changed.next().copied().or(new.first());
-    Err(Unsafe::Key(
-        entry.map(|entry| entry.key.clone()).unwrap_or_default(),
-    ))
+/// The repository that a config belongs to.
+#[derive(Debug, Clone, Copy)]
+pub struct Repository<'a> {
+    pub git_dir: &'a Path,
+    /// Whether it is the repository of one of the workspace's roots.
+    pub is_root_s: bool,
+    /// Whether the user's own config finds hooks by a relative path.
+    pub has_relative_hooks: bool,
 }
 
-fn is_inert(git_dir: &Path, entry: &Entry) -> bool {
-    let key = OsStr::new(&entry.key);
-    let value = String::from_utf8_lossy(entry.value.as_deref().unwrap_or_default());
-    if entry.key == "core.worktree" {
-        return entry
-            .path()
-            .is_some_and(|path| is_submodule_tree(git_dir, path));
+impl Repository<'_> {
+    /// Whether git takes it for bare whatever its config says, since no work tree leads to it.
+    fn stands_alone(&self) -> bool {
+        !self.is_root_s && !names(self.git_dir).any(|name| name_matches(".git", name))
     }
-    name_listed(&KEYS.inert, key)
-        || (name_listed(&KEYS.urls, key) && is_plain_url(&value))
-        || KEYS.with_values.iter().any(|(pattern, values)| {
-            name_matches(pattern, key) && values.iter().any(|allowed| *allowed == value)
-        })
+
+    /// Checks a folder that is about to become a repository. In a bare one, git resolves a relative
+    /// hooks path from any subfolder that the user is in.
+    pub fn check_new(&self) -> Result<(), Unsafe> {
+        match self.has_relative_hooks && self.stands_alone() {
+            true => Err(Unsafe::Bare),
+            false => Ok(()),
+        }
+    }
+
+    /// Checks that the config `new` differs from `old` in inert settings alone.
+    pub fn check_config(&self, old: &[u8], new: &[u8]) -> Result<(), Unsafe> {
+        // Git would cut a key short at a NUL, and so read another one than we checked.
+        let new = parse(new)
+            .filter(|_| !new.contains(&0))
+            .ok_or(Unsafe::Malformed)?;
+        let old = parse(old).unwrap_or_default();
+        let live = |entry: &&Entry| !self.is_inert(entry, &new);
+        let (old, new): (Vec<_>, Vec<_>) = (
+            old.iter().filter(live).collect(),
+            new.iter().filter(live).collect(),
+        );
+        // Removing or reordering counts too: it can bring an overridden setting back to life.
+        if old == new {
+            return Ok(());
+        }
+        let (before, after): (HashSet<_>, HashSet<_>) =
+            (old.iter().collect(), new.iter().collect());
+        let mut changed = after.difference(&before).chain(before.difference(&after));
+        let entry = changed.next().copied().or(new.first()).or(old.first());
+        Err(entry.map_or(Unsafe::Malformed, |entry| objection(&entry.key)))
+    }
+
+    /// Whether an entry is inert in a config that ends up with the entries `all`.
+    fn is_inert(&self, entry: &Entry, all: &[Entry]) -> bool {
+        let key = entry.key.as_str();
+        let has_value = |wanted: &String| match wanted.parse() {
+            // As a command, `yes` is not the same as `true`.
+            Ok(truth) if !(truth && may_be_a_command(key)) => entry.is(truth),
+            _ => *wanted == entry.text(),
+        };
+        let mut with_values = KEYS.with_values.iter();
+        if with_values
+            .any(|(it, values)| name_matches(it, key.as_ref()) && values.iter().any(has_value))
+        {
+            return true;
+        }
+        // Git fetches from a remote that has no URL as if its name were one.
+        let remote = key.strip_prefix("remote.").and_then(|k| k.rsplit_once('.'));
+        match key {
+            _ if remote.is_some_and(|(name, _)| !is_plain_url(name)) => false,
+            // Each of these three can leave the user in a folder that is not under the work tree.
+            "core.bare" => self.stands_alone(),
+            "extensions.worktreeconfig" => {
+                let mut of_main_tree = all.iter().filter(|it| it.key == "core.bare");
+                self.stands_alone() || of_main_tree.all(|bare| bare.is(false))
+            }
+            "core.worktree" => {
+                let is_beneath = |path| is_submodule_tree(self.git_dir, path);
+                !self.has_relative_hooks
+                    && !has_relative_hooks(all)
+                    && entry.path().is_some_and(is_beneath)
+            }
+            _ => KEYS.inert.has(key) || (KEYS.urls.has(key) && is_plain_url(&entry.text())),
+        }
+    }
+}
+
+fn may_be_a_command(key: &str) -> bool {
+    name_listed(&HOOKS.commands, key.as_ref())
+}
+
+/// Why a change to a setting that is not inert is refused.
+fn objection(key: &str) -> Unsafe {
+    let mut with_values = KEYS.with_values.keys();
+    if matches!(
+        key,
+        "core.bare" | "core.worktree" | "extensions.worktreeconfig"
+    ) {
+        Unsafe::WorkTree(key.into())
+    } else if may_be_a_command(key) || name_listed(&HOOKS.indirect, key.as_ref()) {
+        Unsafe::Program(key.into())
+    } else if KEYS.urls.has(key) || with_values.any(|it| name_matches(it, key.as_ref())) {
+        Unsafe::Value(key.into())
+    } else {
+        Unsafe::Unknown(key.into())
+    }
 }
 
 fn is_plain_url(url: &str) -> bool {
@@ -133,7 +228,12 @@ mod tests {
     use super::*;
 
     fn check(old: &str, new: &str) -> Result<(), Unsafe> {
-        check_config(Path::new("/w/.git"), old.as_bytes(), new.as_bytes())
+        let repository = Repository {
+            git_dir: Path::new("/w/.git"),
+            is_root_s: true,
+            has_relative_hooks: false,
+        };
+        repository.check_config(old.as_bytes(), new.as_bytes())
     }
 
     #[test]
@@ -145,19 +245,46 @@ mod tests {
     }
 
     #[test]
-    fn settings_that_run_programs_are_not() {
-        for (new, key) in [
-            ("[CORE] FsMonitor = x", "core.fsmonitor"),
-            ("[include]\npath = x", "include.path"),
-            ("[alias]\nst = !x", "alias.st"),
-            ("[remote \"o\"]\nurl = ext::sh", "remote.o.url"),
-            ("[remote \"o\"]\nurl = helper://x", "remote.o.url"),
-            ("[submodule \"s\"]\nupdate = !x", "submodule.s.update"),
-            ("[core]\nworktree = /home", "core.worktree"),
-        ] {
-            assert_eq!(check("", new), Err(Unsafe::Key(key.into())));
+    fn a_refusal_says_what_is_known_of_the_setting() {
+        use Unsafe::*;
+        let table: [(&str, fn(String) -> Unsafe, &str); 13] = [
+            ("[CORE] FsMonitor = x", Program, "core.fsmonitor"),
+            ("[include]\npath = x", Program, "include.path"),
+            ("[alias]\nst = !x", Program, "alias.st"),
+            ("[submodule.s]update = !x", Program, "submodule.s.update"),
+            ("[merge.m]driver = yes", Program, "merge.m.driver"),
+            ("[remote.o]url = ext::sh", Value, "remote.o.url"),
+            ("[remote.o]url = helper://x", Value, "remote.o.url"),
+            (
+                "[extensions]partialClone = -x",
+                Value,
+                "extensions.partialclone",
+            ),
+            ("[pull]twohead = x/../y", Value, "pull.twohead"),
+            ("[core]worktree = /home", WorkTree, "core.worktree"),
+            ("[core]bare = 2", WorkTree, "core.bare"),
+            ("[remote \"--x\"]promisor", Unknown, "remote.--x.promisor"),
+            ("[tool]colour = red", Unknown, "tool.colour"),
+        ];
+        for (new, why, key) in table {
+            assert_eq!(check("", new), Err(why(key.into())));
         }
         assert!(check("[core]\nhooksPath = /dev/null", "").is_err());
         assert_eq!(check("", "[color \"\0\"]\nx = y"), Err(Unsafe::Malformed));
+    }
+
+    #[test]
+    fn a_bare_repository_cannot_pass_that_on_to_its_linked_work_trees() {
+        let (bare, shared) = ("[core]bare\n", "[extensions]worktreeConfig = on\n");
+        assert_eq!(check("", shared), Ok(()));
+        assert!(check(bare, &format!("{bare}{shared}")).is_err());
+    }
+
+    #[test]
+    fn no_setting_that_names_a_program_is_listed_as_inert() {
+        for pattern in HOOKS.commands.iter().chain(&HOOKS.indirect) {
+            let key = pattern.replace('*', "x");
+            assert!(!KEYS.inert.has(&key) && !KEYS.urls.has(&key), "{key}");
+        }
     }
 }

@@ -6,13 +6,14 @@ pub mod config;
 mod inert;
 mod layout;
 mod obeyed;
+mod programs;
 mod pushes;
 
 pub use blobs::has_blob;
-pub use inert::{Unsafe, check_config, check_pointer};
+pub use inert::{Repository, Unsafe, check_pointer};
 pub use layout::{Role, completes_git_dir, git_dir_of, is_repository, role, store_outside};
 pub use obeyed::{UserConfig, obeyed_paths};
-pub use pushes::{check_pushes, check_worktree_pushes, pushes_rely_on};
+pub use pushes::{check_forcing, check_pushes, check_worktree_pushes, pushes_rely_on};
 
 use std::fs::OpenOptions;
 use std::io::{self, Read};

@@ -1,4 +1,5 @@
-//! Keeping the user's pushes from being sent to a folder on this machine, whose hooks git would run.
+//! Keeping the user's pushes from being forced, or sent to a folder on this machine, whose hooks git
+//! would run.
 //!
 //! Git takes any name that is no remote for a folder's. A new remote may still be a folder, since a
 //! push goes there only if the user says so, and so may any in a repository that has no other kind.
@@ -31,34 +32,67 @@ pub fn check_pushes(old: &[u8], new: &[u8]) -> Result<(), Unsafe> {
         .iter()
         .filter(|entry| is_default(entry) && !were_far.is_empty());
     let mut chosen = defaults.filter(|entry| {
-        let place = value(entry);
+        let place = entry.text();
         leads_to_folder(&new, &place) && !(old.contains(entry) && leads_to_folder(&old, &place))
     });
     let folder = diverted
         .map(|remote| remote.to_string())
-        .or_else(|| chosen.next().map(value));
+        .or_else(|| Some(chosen.next()?.text().into_owned()));
     folder.map_or(Ok(()), |place| Err(Unsafe::Push(place)))
+}
+
+/// Checks that `new` forces no push that the user makes by habit, unless `old` did: one to a remote of
+/// `first`, the config that the command started with, or one that names no remote.
+pub fn check_forcing(first: &[u8], old: &[u8], new: &[u8]) -> Result<(), Unsafe> {
+    let [first, old, new] = [first, old, new].map(|config| parse(config).unwrap_or_default());
+    let is_default_in = |config: &[Entry], remote: &str| {
+        let mut remotes = config.iter().filter_map(remote_of);
+        remote == USUAL || remotes.all(|only| only == remote) || is_chosen(config, remote)
+    };
+    let forced = new.iter().find_map(|entry| {
+        let remote = forced_by(entry)?;
+        let existed = first.iter().any(|it| remote_of(it) == Some(remote));
+        let is_worse = match old.contains(entry) {
+            true => is_default_in(&new, remote) && !is_default_in(&old, remote),
+            false => is_default_in(&new, remote) || existed,
+        };
+        is_worse.then_some(remote)
+    });
+    forced.map_or(Ok(()), |remote| Err(Unsafe::Force(remote.into())))
+}
+
+/// The remote whose branches an entry lets a plain push overwrite or delete.
+fn forced_by(entry: &Entry) -> Option<&str> {
+    let (remote, name) = entry.key.strip_prefix("remote.")?.rsplit_once('.')?;
+    let refspec = entry.text();
+    // Pushing nothing, or the id that is all zeros, deletes the branch.
+    let deletes = |(from, to): (&str, &str)| !to.is_empty() && from.bytes().all(|b| b == b'0');
+    match name {
+        "mirror" => !entry.is(false),
+        "push" => refspec.starts_with('+') || refspec.rsplit_once(':').is_some_and(deletes),
+        _ => false,
+    }
+    .then_some(remote)
 }
 
 /// Checks that a `config.worktree`, which outranks the config, says nothing new about pushes.
 pub fn check_worktree_pushes(old: &[u8], new: &[u8]) -> Result<(), Unsafe> {
     let [old, new] = [old, new].map(|config| {
         let entries = parse(config).unwrap_or_default().into_iter();
-        Vec::from_iter(entries.filter(|entry| is_default(entry) || remote_of(entry).is_some()))
+        Vec::from_iter(
+            entries.filter(|entry| is_default(entry) || entry.key.starts_with("remote.")),
+        )
     });
     let changed = new.iter().chain(&old).next().filter(|_| old != new);
-    changed.map_or(Ok(()), |entry| Err(Unsafe::Key(entry.key.clone())))
+    changed.map_or(Ok(()), |entry| Err(Unsafe::Value(entry.key.clone())))
 }
 
 /// Whether [`check_pushes`] may refuse to let `remote` go from the config in `file`.
 pub fn pushes_rely_on(file: &Path, remote: &str) -> bool {
     let config = read(file);
     let far = far_remotes(&config);
-    let is_chosen = |entry: &Entry| is_default(entry) && value(entry) == remote;
     far.contains(&remote)
-        && (remote == USUAL
-            || far.iter().all(|only| *only == remote)
-            || config.iter().any(is_chosen))
+        && (remote == USUAL || far.iter().all(|only| *only == remote) || is_chosen(&config, remote))
 }
 
 /// The remotes on other machines.
@@ -67,6 +101,12 @@ fn far_remotes(config: &[Entry]) -> Vec<&str> {
     remotes
         .filter(|remote| !leads_to_folder(config, remote))
         .collect()
+}
+
+/// Whether a push that names no remote goes to `remote` from some branch.
+fn is_chosen(config: &[Entry], remote: &str) -> bool {
+    let mut defaults = config.iter().filter(|entry| is_default(entry));
+    defaults.any(|entry| entry.text() == remote)
 }
 
 fn is_default(entry: &Entry) -> bool {
@@ -83,7 +123,7 @@ fn leads_to_folder(config: &[Entry], place: &str) -> bool {
         .filter(|entry| remote_of(entry) == Some(place))
         .peekable();
     match urls.peek() {
-        Some(_) => urls.any(|entry| is_folder(&value(entry))),
+        Some(_) => urls.any(|entry| is_folder(&entry.text())),
         // `.` is the repository itself. Git looks any other word up in `.git/remotes` first.
         None => place != "." && (is_folder(place) || !place.contains('/')),
     }
@@ -93,10 +133,6 @@ fn leads_to_folder(config: &[Entry], place: &str) -> bool {
 fn remote_of(entry: &Entry) -> Option<&str> {
     let (remote, name) = entry.key.strip_prefix("remote.")?.rsplit_once('.')?;
     matches!(name, "url" | "pushurl").then_some(remote)
-}
-
-fn value(entry: &Entry) -> String {
-    String::from_utf8_lossy(entry.value.as_deref().unwrap_or_default()).into_owned()
 }
 
 #[cfg(test)]
@@ -132,6 +168,32 @@ mod tests {
         assert!(check_pushes(b"[remote.up]url = h:a", b"").is_err());
         assert!(check_worktree_pushes(b"", b"[remote.origin]pushurl = /x").is_err());
         assert_eq!(check_worktree_pushes(b"", b"[core]sparseCheckout"), Ok(()));
+    }
+
+    #[test]
+    fn a_habitual_push_cannot_be_forced() {
+        let check = |old: &str, more: &str| {
+            let new = format!("{old}{more}");
+            check_forcing(FAR.as_bytes(), old.as_bytes(), new.as_bytes())
+        };
+        let backup = format!("{FAR}[remote.new]url = h:b\nmirror\n");
+        for (old, more, remote) in [
+            (FAR, "[remote.up]mirror = 2", "up"),
+            (FAR, "[remote.origin]push = +HEAD", "origin"),
+            (FAR, "[remote.origin]push = :refs/heads/main", "origin"),
+            (FAR, "[remote.origin]push = 0000:main", "origin"),
+            (&backup, "[remote]pushDefault = new", "new"),
+            (&backup, "[branch.m]remote = new", "new"),
+            ("", "[remote.only]url = h:b\nmirror", "only"),
+        ] {
+            assert_eq!(check(old, more), Err(Unsafe::Force(remote.into())));
+        }
+        for more in [
+            "[remote.up]mirror = no\npush = HEAD:refs/for/m\npush = :",
+            &backup,
+        ] {
+            assert_eq!(check(FAR, more), Ok(()));
+        }
     }
 
     #[test]

@@ -190,7 +190,7 @@ impl Baseline {
         };
         for path in now.obeyed().iter().filter(is_new).filter(is_unasked) {
             let old = self.configs.get(path).map_or(&[][..], Vec::as_slice);
-            if let Err(why) = check(path, old, &stores) {
+            if let Err(why) = check(access, path, old, &stores) {
                 refuse(path, &why, log);
             }
         }
@@ -228,7 +228,7 @@ fn refuse(real: &Path, why: &str, log: &Log) {
 }
 
 /// Says why one of git's files, which the command brought in, may not stay.
-fn check(path: &Path, old: &[u8], stores: &[&Path]) -> Result<(), String> {
+fn check(access: &Access, path: &Path, old: &[u8], stores: &[&Path]) -> Result<(), String> {
     let (folder, name) = (
         path.parent().unwrap_or(path),
         path.file_name().unwrap_or_default(),
@@ -241,7 +241,14 @@ fn check(path: &Path, old: &[u8], stores: &[&Path]) -> Result<(), String> {
     let checked = match contents {
         _ if in_hooks && is_sample(name) => Ok(()),
         Some(contents) if is_dot_git(path) => git::check_pointer(path, &contents, stores),
-        Some(contents) if is_config(path) => git::check_config(folder, old, &contents),
+        Some(contents) if is_config(path) => {
+            let repository = git::Repository {
+                git_dir: folder,
+                is_root_s: stores.contains(&folder),
+                has_relative_hooks: access.git.has_relative_hooks(),
+            };
+            repository.check_config(old, &contents)
+        }
         Some(contents) if name == "commondir" && contents == b"../..\n" => {
             let store = resolve_from(folder, Path::new("../..")).real;
             let kept = folder.parent() == Some(&store.join("worktrees"));

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use pi_perm::policy::git::check_config;
+use pi_perm::policy::git::Repository;
 use pi_perm::policy::git::config::{Entry, parse};
 
 use super::Parser;
@@ -55,7 +55,12 @@ fn check(input: &[u8]) {
 }
 
 fn is_inert(config: &[u8]) -> bool {
-    check_config(Path::new("/nowhere/.git"), b"", config).is_ok()
+    let repository = Repository {
+        git_dir: Path::new("/nowhere/.git"),
+        is_root_s: true,
+        has_relative_hooks: false,
+    };
+    repository.check_config(b"", config).is_ok()
 }
 
 fn runs_a_program(Entry { key, value }: &Entry) -> bool {

@@ -14,10 +14,10 @@ pub fn find(host: &Host, folder: &Path, name: &str) -> Option<String> {
             settings.read(host, &file, 0);
         }
     }
-    let key = format!("alias.{name}");
+    let keys = [format!("alias.{name}"), format!("alias.{name}.command")];
     let entry = settings
         .entries
         .into_iter()
-        .rfind(|entry| entry.key == key)?;
+        .rfind(|entry| keys.iter().any(|key| key.eq_ignore_ascii_case(&entry.key)))?;
     String::from_utf8(entry.value?).ok()
 }

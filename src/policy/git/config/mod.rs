@@ -2,6 +2,7 @@
 
 pub mod aliases;
 
+use std::borrow::Cow;
 use std::ffi::OsStr;
 use std::iter::Peekable;
 use std::os::unix::ffi::OsStrExt;
@@ -21,6 +22,19 @@ impl Entry {
     pub fn path(&self) -> Option<&Path> {
         let value = self.value.as_ref().filter(|value| !value.is_empty())?;
         Some(Path::new(OsStr::from_bytes(value)))
+    }
+
+    pub fn text(&self) -> Cow<'_, str> {
+        String::from_utf8_lossy(self.value.as_deref().unwrap_or(b"true"))
+    }
+
+    /// Whether git takes the value for `wanted`. A number counts only as 0 or 1.
+    pub fn is(&self, wanted: bool) -> bool {
+        let spellings: &[&str] = match wanted {
+            true => &["true", "yes", "on", "1"],
+            false => &["false", "no", "off", "0", ""],
+        };
+        spellings.contains(&self.text().to_ascii_lowercase().as_str())
     }
 }
 

@@ -56,7 +56,9 @@ impl Guard {
                 Err(Barrier::External | Barrier::Protected)
             )
         };
-        (is_for_it && refused()).then(|| {
+        // Git's lock on a granted config must be a real file, or it would keep no other git out.
+        let is_lock = || self.is_harmless_to_make(&target.path, New::File);
+        (is_for_it && refused() && !is_lock()).then(|| {
             let kept = flags & (OFlag::O_APPEND | OFlag::O_SYNC);
             let flags = kept | OFlag::O_TMPFILE | OFlag::O_RDWR | OFlag::O_CLOEXEC;
             let draft = match openat(target.entry()?.0, ".", flags, mode) {

@@ -135,7 +135,8 @@ impl Guard {
         if !missing_parent {
             self.may_change(target, self.is_harmless_to_make(path, new))?;
         }
-        if new != New::Folder
+        // What a tree would bring to an anchored path is checked as part of its move.
+        if !matches!(new, New::Folder | New::Tree)
             && let Some(anchor) = self.access().anchored_beneath(path)
         {
             return Err(self.anchored(path, anchor));

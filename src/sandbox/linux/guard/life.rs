@@ -239,6 +239,7 @@ impl Guard {
     /// Finishes whatever was waiting for the command's next step.
     fn settle(&mut self) {
         self.settle_pointers();
+        self.settle_checkouts(None);
         self.report_drafts();
         self.finish_snapshot();
     }

@@ -131,6 +131,7 @@ impl Guard {
             return;
         };
         self.settle_pointers();
+        self.settle_checkouts(Some(call.thread));
         self.caller = call.thread;
         let answer = self.dispatch(&call);
         self.pace(matches!(answer, Ok(Answer::Unshared(..))));

@@ -153,12 +153,11 @@ impl Guard {
     /// files that have a secret's name and are none.
     fn may_move(&mut self, from: &Target, to: &Target) -> Result<Vec<PathBuf>> {
         self.may_remove(from)?;
-        if let Some(anchor) = self.access().anchored_beneath(&from.path) {
-            return Err(self.anchored(&from.path, anchor));
-        }
+        self.keep_anchors(&from.path, &from.path)?;
         self.may_carry(&from.path, from.is(libc::S_IFSOCK))?;
         let mut carried = Vec::new();
         if from.is(libc::S_IFDIR) {
+            self.keep_anchors(&to.path, &from.path)?;
             self.admit(to, New::Tree)?;
             carried = self.inspect(&from.path, &from.path, &to.path)?;
         } else {
@@ -170,6 +169,12 @@ impl Guard {
         }
         self.remember(&from.path)?;
         Ok(carried)
+    }
+
+    /// Fails if moving what is at `now` to or from `place` would touch an anchored path.
+    fn keep_anchors(&self, place: &Path, now: &Path) -> Result<()> {
+        let anchor = self.access().anchored_in_move(place, now);
+        anchor.map_or(Ok(()), |anchor| Err(self.anchored(place, anchor)))
     }
 
     /// Follows up a move. No lock keeps other commands out of the temporary folders, so a folder
@@ -190,7 +195,10 @@ impl Guard {
             .chain([to.path.clone()]);
         let arrivals = Vec::from_iter(arrivals);
         let inspected = came_in
-            .then(|| self.inspect(&to.path, &from.path, &to.path))
+            .then(|| {
+                self.keep_anchors(&to.path, &to.path)?;
+                self.inspect(&to.path, &from.path, &to.path)
+            })
             .transpose();
         let taken_on = inspected.and_then(|_| {
             arrivals

@@ -75,6 +75,7 @@ impl Guard {
         self.umasks.adopt(call)?;
         let stand_in = self
             .stage_pointer(target)
+            .or_else(|| self.stage_checkout(target))
             .or_else(|| self.start_draft(target, flags, mode));
         let fd = match stand_in {
             Some(fd) => fd?,

@@ -92,6 +92,8 @@ impl Guard {
 
     /// Fails unless the folder at `now` would be an inert git folder at `to`.
     fn check_git_dir(&self, now: &Path, to: &Path) -> Result<()> {
+        let checked = self.repository(to).check_new();
+        checked.or_else(|why| self.unless_granted(to, why))?;
         for name in CONFIGS {
             let file = now.join(name);
             let Some(kind) = look_at(&file) else {
@@ -102,7 +104,7 @@ impl Guard {
                 .filter(Metadata::is_file)
                 .and_then(|_| git::read_small(&file).ok());
             let checked = contents.ok_or(Unsafe::Malformed).and_then(|new| {
-                git::check_config(to, b"", &new)?;
+                self.repository(to).check_config(b"", &new)?;
                 file.extension()
                     .map_or(Ok(()), |_| git::check_worktree_pushes(b"", &new))
             });
@@ -183,8 +185,11 @@ impl Guard {
         let Some(tree) = dot_git.parent().filter(|_| is_dot_git) else {
             return Ok(());
         };
-        for path in git::obeyed_paths(&access.host, &access.git, tree) {
-            let found = access.host.resolve(&path);
+        let mut obeyed = git::obeyed_paths(&access.host, &access.git, tree);
+        let main = self.main_tree_of(tree);
+        obeyed.extend(main.iter().flat_map(|main| self.counterparts(main, tree)));
+        for path in &obeyed {
+            let found = access.host.resolve(path);
             if found.exists
                 && !access.is_protected(&found.real)
                 && access.check(&found.real, Op::Write).is_ok()
@@ -192,7 +197,8 @@ impl Guard {
                 self.unless_granted(&found.real, Unsafe::Hooks)?;
             }
         }
-        self.sandbox.plan.access.protect_repository(tree);
+        self.sandbox.plan.access.protect_in(tree, &obeyed);
+        (self.git.linked).extend(main.map(|main| (tree.to_owned(), main)));
         Ok(())
     }
 }

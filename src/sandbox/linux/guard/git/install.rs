@@ -35,14 +35,16 @@ impl Guard {
             Some(_) => git::read_small(&to.path).map_err(errno)?,
             None => Vec::new(),
         };
+        let first = self.git.first_configs.get(&to.path).unwrap_or(&old);
         let pushes = || match to.path.extension() {
             Some(_) => git::check_worktree_pushes(&old, &new),
             // A nested repository could as well be removed and made anew.
             None if self.is_nested_or_own(git_dir) => Ok(()),
-            None => git::check_pushes(&old, &new),
+            None => git::check_pushes(&old, &new).and(git::check_forcing(first, &old, &new)),
         };
-        let checked = git::check_config(git_dir, &old, &new).and_then(|()| pushes());
-        checked.map_err(|why| self.unsafe_for_git(&to.path, why))?;
+        let checked = self.repository(git_dir).check_config(&old, &new);
+        (checked.and_then(|()| pushes())).map_err(|why| self.unsafe_for_git(&to.path, why))?;
+        self.git.first_configs.entry(to.path.clone()).or_insert(old);
         self.remember(&to.path)?;
         // The lock must stand until the config has been replaced.
         write_fresh(
@@ -127,7 +129,7 @@ pub fn renew(path: &Path) -> Result<()> {
 }
 
 /// Replaces `target` with a new file that only the guard has ever had open.
-fn write_fresh(target: &Target, contents: &[u8], mode: u32) -> Result<()> {
+pub(super) fn write_fresh(target: &Target, contents: &[u8], mode: u32) -> Result<()> {
     target.replace_with(|passing| {
         let flags = OFlag::O_WRONLY | OFlag::O_CREAT | OFlag::O_EXCL;
         let mut file = File::from(passing.open(flags, Mode::S_IRUSR | Mode::S_IWUSR)?);

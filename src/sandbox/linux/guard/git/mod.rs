@@ -5,8 +5,9 @@
 
 mod adopt;
 mod install;
+mod worktrees;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
@@ -32,6 +33,12 @@ pub struct Progress {
     made: HashSet<PathBuf>,
     /// `.git` files that it is writing: where each belongs, and what it has written.
     pointers: Vec<(Target, File)>,
+    /// Each config that it has changed, as it was before.
+    first_configs: HashMap<PathBuf, Vec<u8>>,
+    /// The work trees that it added, each with the root whose hooks they share.
+    linked: Vec<(PathBuf, PathBuf)>,
+    /// The protected files that git is checking out in those.
+    checkouts: Vec<worktrees::Checkout>,
     /// The last process to put a file in a work tree.
     last_writer: Option<Pid>,
     /// The git folders of the workspace's roots.
@@ -63,7 +70,7 @@ impl Guard {
             (Some((Role::DotGit, _)), New::Folder | New::Tree)
                 | (Some((Role::Hooks, _)), New::Folder)
                 | (Some((Role::ConfigLock, _)), New::File)
-        )
+        ) || (new == New::Folder && self.original_of(path).is_some_and(|it| it.is_dir()))
     }
 
     /// A nested repository may be removed, and so may what the command made. Someone else's lock
@@ -103,6 +110,15 @@ impl Guard {
             "git was stopped, so that it would not change only some of the files"
         };
         self.log.notice(notice.into());
+        self.log.mark_incomplete();
+    }
+
+    fn repository<'a>(&self, git_dir: &'a Path) -> git::Repository<'a> {
+        git::Repository {
+            git_dir,
+            is_root_s: self.roots_git_dirs().iter().any(|dir| dir == git_dir),
+            has_relative_hooks: self.access().git.has_relative_hooks(),
+        }
     }
 
     fn is_nested_or_own(&self, git_dir: &Path) -> bool {
