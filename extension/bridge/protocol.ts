@@ -104,7 +104,8 @@ export type Errand = { step: "transcript" } | ({ step: "consult" } & Consultatio
 
 export type Turn = { type: "user"; text: string } | { type: "tool_call"; tool: string; input: unknown };
 
-export type JudgeReply = { text: string } | { error: string };
+/** `tokens` is how much of the prompt the provider says that it read. */
+export type JudgeReply = { text: string; tokens: number } | { error: string };
 
 /** A subagent's question. One with no dialog has been withdrawn. */
 export interface Forwarded {

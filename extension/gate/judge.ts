@@ -30,7 +30,8 @@ export async function consult(pi: ExtensionAPI, ctx: ExtensionContext, asked: Co
       .streamSimple(model, { systemPrompt: asked.system, messages }, { signal })
       .result();
     pi.appendUsage({ kind: "judge", provider: reply.provider, model: reply.model, usage: reply.usage });
-    if (reply.stopReason === "stop") return { text: textOf(reply) };
+    const { input, cacheRead, cacheWrite } = reply.usage;
+    if (reply.stopReason === "stop") return { text: textOf(reply), tokens: input + cacheRead + cacheWrite };
     return { error: timeout.aborted ? "it timed out" : (reply.errorMessage ?? `it ended with "${reply.stopReason}"`) };
   } catch (error) {
     return { error: messageOf(error) };

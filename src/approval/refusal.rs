@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::case::{Case, is_for_command};
 use crate::classify::Command;
-use crate::policy::{Need, Outcome, Permit};
+use crate::policy::{Need, Outcome, Permit, Setting};
 use crate::store::audit::{Decider, Ruling};
 use crate::store::redact::shorten;
 use crate::text::{printable, shell_word};
@@ -90,18 +90,22 @@ impl fmt::Display for Refusal {
         for line in lines {
             write!(f, "\n  {line}")?;
         }
-        let with_exact = self.needs.iter().map(|need| Need {
-            rules: need
-                .opening_rule()
-                .map_or(need.rules.clone(), |rule| vec![rule]),
-            ..need.clone()
-        });
-        if let Some(rules) = lasting_rules(&Vec::from_iter(with_exact)) {
-            write!(
-                f,
-                "\nTo allow it for good, the user adds to [permissions] allow: {}",
-                list(&rules)
-            )?;
+        let (mut rules, mut commands) = (Vec::new(), Vec::new());
+        for need in &self.needs {
+            match (&need.by_hand, need.lasting_rules()) {
+                (Some(Setting::Credentials(pattern)), _) => commands.push(pattern.clone()),
+                (_, []) => return Ok(()),
+                (_, lasting) => rules.extend_from_slice(lasting),
+            }
+        }
+        for (table, entries) in [("permissions", rules), ("credentials", commands)] {
+            if !entries.is_empty() {
+                let entries = list(&distinct(entries));
+                write!(
+                    f,
+                    "\nTo allow it for good, the user adds to [{table}] allow: {entries}"
+                )?;
+            }
         }
         Ok(())
     }

@@ -14,6 +14,9 @@ const COMPARISONS: &[&str] = &["-eq", "-ne", "-lt", "-le", "-gt", "-ge"];
 impl Reader<'_> {
     pub fn builtin(&mut self, used: &Use<'_>, args: &[Arg], call: &mut Call) -> Result<(), Error> {
         let (name, operands) = (used.name.as_str(), &used.parsed.operands[..]);
+        if matches!(name, "echo" | "printf") {
+            self.note_printed(operands);
+        }
         match name {
             "cd" | "pushd" | "popd" => self.change_folder(used, call),
             "export" | "local" | "declare" | "typeset" | "readonly" => self.declare(used, call),

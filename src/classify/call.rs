@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::arg::Arg;
+use super::suggestion::Leeway;
 use super::{Action, Class, Part, PathUse};
 use crate::shell::Word;
 
@@ -20,6 +21,13 @@ pub struct Call {
     pub evident: bool,
     /// The last word that says what the command is, rather than what it works on.
     pub named: Option<usize>,
+    pub leeway: Leeway,
+    /// Whether it removes files or discards changes to them.
+    pub removes: bool,
+    /// Whether a `cd` or `xargs` has a say in which files its words name.
+    pub displaced: bool,
+    /// Where its own heredocs and substitutions start in [`Reader::text`](super::reader::Reader::text).
+    pub text_from: usize,
 }
 
 impl Call {
@@ -32,6 +40,10 @@ impl Call {
             transparent: true,
             evident: true,
             named: None,
+            leeway: Leeway::default(),
+            removes: false,
+            displaced: false,
+            text_from: usize::MAX,
         }
     }
 
@@ -41,6 +53,12 @@ impl Call {
             self.part.class = class;
             self.part.reason = reason();
         }
+    }
+
+    /// No allow rule vouches for that, since the words do not show what runs.
+    pub fn runs_download(&mut self, subject: &str) {
+        self.evident = false;
+        self.raise(Class::Risky, || format!("{subject} runs a download"));
     }
 
     pub fn add_path(&mut self, path: PathBuf, action: Action) {
@@ -78,9 +96,9 @@ impl Call {
         let allow = shown.collect::<Vec<_>>().join(" ");
         let spellings = &mut self.part.spellings;
         spellings.allow = (self.evident && !allow.is_empty()).then_some(allow);
-        if spellings.allow.is_some() && assignments.is_empty() && !spellings.exact_only {
-            let name = self.named.and_then(|end| words.get(self.allow_from..=end));
-            spellings.suggestion = name.and_then(suggestion);
+        spellings.removes_elsewhere = self.removes && self.displaced;
+        if spellings.allow.is_some() && assignments.is_empty() {
+            self.part.spellings.suggestion = self.suggestion(words);
         }
     }
 
@@ -96,17 +114,4 @@ impl Call {
 /// Repeats are harmless, so only nearby ones are looked for.
 fn lately_added<T: PartialEq>(list: &[T], item: &T) -> bool {
     list.iter().rev().take(16).any(|other| other == item)
-}
-
-/// `NAME *`, if the name is plain words. A flag's value or an assignment may be a secret.
-fn suggestion(name: &[Word]) -> Option<String> {
-    let plain = |text: &&str| {
-        let allowed = |c: char| c.is_ascii_alphanumeric() || "-_./:+~".contains(c);
-        matches!(*text, "-m" | "--") || (!text.starts_with('-') && text.chars().all(allowed))
-    };
-    let words: Option<Vec<_>> = name
-        .iter()
-        .map(|word| Some(word.text.as_str()).filter(plain))
-        .collect();
-    Some(words.filter(|words| !words.is_empty())?.join(" ") + " *")
 }

@@ -1,5 +1,6 @@
 //! What a command plainly does.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
 
@@ -59,7 +60,14 @@ pub struct Spellings {
     pub deny: Vec<String>,
     /// For deny and ask rules that name flags: each listed program that was given some.
     pub invocations: Vec<Invocation>,
-    /// The narrowest useful pattern to save for "always allow", such as `git push *`.
+    /// It removes other files than its words alone say: after a `cd`, or those that `xargs` adds. So
+    /// a rule that spells out those words was not written for it.
+    pub removes_elsewhere: bool,
+    /// For deny and ask rules: its heredoc or here-string.
+    pub input: Option<String>,
+    /// For deny and ask rules that span a pipe: which pipeline it is in, and at which stage.
+    pub stage: Option<(usize, usize)>,
+    /// The pattern to save for "always allow". It allows nothing worse than this part.
     pub suggestion: Option<String>,
 }
 
@@ -68,7 +76,11 @@ pub struct Spellings {
 pub struct Invocation {
     /// The program, its subcommands and its operands, one space apart.
     pub words: String,
+    /// The same with the `--` that ended the flags, if there was one.
+    pub with_dashes: Option<String>,
     pub flags: Vec<FlagUse>,
+    /// The program's flags that stand for several others. `flags` has those in their place.
+    pub shorthands: BTreeMap<String, String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -6,7 +6,8 @@ use super::lists::LISTS;
 use super::options::{self, Parsed};
 use super::program::{Login, Prints, Program, Role};
 use super::reader::Reader;
-use super::{Action, Class, Error, Invocation, table};
+use super::suggestion::Leeway;
+use super::{Action, Class, Error, table};
 
 /// A program or subcommand with its entry and its own arguments.
 pub struct Use<'a> {
@@ -37,8 +38,9 @@ impl<'a> Reader<'a> {
                 self.doubt("a program's name is not known until it runs");
             }
         }
+        call.leeway = Leeway::default();
         if first.downloaded || (folder.is_some() && self.is_download(first, call)) {
-            call.raise(Class::Risky, || "it runs what it downloads".into());
+            call.runs_download("it");
         }
         let trusted = first.exact().is_some() && folder.is_none_or(|f| LISTS.system_folders.has(f));
         if trusted && let Some(program) = self.entry(name) {
@@ -60,15 +62,15 @@ impl<'a> Reader<'a> {
         if let Some(second) = second.filter(|arg| is_subcommand(&arg.text)) {
             call.named = Some(second.word);
         }
-        // Some file systems find `git` under the name `Git`.
-        let name = name.to_ascii_lowercase();
+        // Some file systems find `git` under the name `Git`, and `npx` takes `prisma@latest`.
+        let name = name.split('@').next().unwrap_or(name).to_ascii_lowercase();
         call.also_spelled([name.as_str()].into_iter().chain(texts(rest)));
         let entry = self.entry(&name);
         entry.map_or(Ok(()), |program| self.namesake(&name, program, rest, call))
     }
 
     /// A name with a space in it would find a subcommand's entry.
-    fn entry(&self, name: &str) -> Option<&'a Program> {
+    pub fn entry(&self, name: &str) -> Option<&'a Program> {
         table::find(self.context.programs, name).filter(|_| !name.contains(' '))
     }
 
@@ -87,6 +89,7 @@ impl<'a> Reader<'a> {
         call.named = supposed
             .named
             .or(call.named.filter(|_| !program.runs_code()));
+        call.leeway = supposed.leeway;
         call.may_be(supposed.part);
         Ok(())
     }
@@ -141,6 +144,7 @@ impl<'a> Reader<'a> {
             _ => false,
         };
         if wants_help && program.class() >= Class::Other {
+            call.leeway.worst = Class::Risky;
             call.raise(Class::Other, || {
                 format!("{name} may run a pager for its help")
             });
@@ -154,17 +158,11 @@ impl<'a> Reader<'a> {
             name,
             program,
         };
-        let flags = used.parsed.every_flag();
-        if !flags.is_empty() {
-            let words = [used.name.as_str()]
-                .into_iter()
-                .chain(texts(&used.parsed.operands));
-            let words = Vec::from_iter(words).join(" ");
-            call.part
-                .spellings
-                .invocations
-                .push(Invocation { words, flags });
-        }
+        let invocations = &mut call.part.spellings.invocations;
+        invocations.extend(used.parsed.invocation(&used.name));
+        let lacks_subcommand = used.parsed.operands.is_empty()
+            && table::has_subcommands(self.context.programs, &used.name);
+        call.leeway = Leeway::of(program, lacks_subcommand);
         self.judge(&used, args, folder, call)
     }
 
@@ -200,6 +198,7 @@ impl<'a> Reader<'a> {
                 .extend(written.map(|used| used.path.clone()));
         }
         self.builtin(used, args, call)?;
+        self.destruction(used, args, call)?;
         self.operands(used, call)?;
         let role = match folder {
             Some(Role::Write) if call.part.class == Class::ReadOnly => Role::Read,
@@ -293,12 +292,7 @@ fn respell(name: &str, args: &[Arg], call: &mut Call) {
 /// The entry's class, unless a flag such as `--dry-run` certainly replaces it.
 fn base_class(used: &Use<'_>) -> Class {
     let parsed = &used.parsed;
-    let lowered = parsed
-        .flags
-        .iter()
-        .filter_map(|given| given.flag.lowers)
-        .max();
-    match lowered.filter(|_| !parsed.cancelled) {
+    match parsed.lowered() {
         Some(class) if parsed.late || parsed.uncertain || !parsed.unlisted.is_empty() => {
             class.max(Class::Other)
         }

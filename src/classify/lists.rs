@@ -20,6 +20,8 @@ pub struct Lists {
     pub harmless_options: Names,
     pub harmless_settings: Names,
     pub changing_verbs: Names,
+    pub destroying_words: Names,
+    pub delicate_words: Names,
 }
 
 /// Names in which letter case matters, and a `*` after other text stands for any ending.
@@ -28,6 +30,10 @@ pub struct Lists {
 pub struct Names(Vec<&'static str>);
 
 impl Names {
+    pub fn iter(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().copied()
+    }
+
     pub fn has(&self, name: &str) -> bool {
         self.0.iter().any(|listed| match listed.strip_suffix('*') {
             Some(start) if !start.is_empty() => name.starts_with(start),

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
-use super::FlagUse;
 use super::arg::{Arg, Shape};
 use super::program::{Flag, Program, Role, Style};
+use super::{Class, FlagUse, Invocation};
 
 static SWITCH: LazyLock<Flag> = LazyLock::new(Flag::default);
 static VALUE: LazyLock<Flag> = LazyLock::new(|| Flag {
@@ -27,6 +27,8 @@ pub struct Parsed<'p> {
     /// The flags that the entry does not list.
     pub unlisted: BTreeSet<String>,
     pub operands: Vec<Arg>,
+    /// How many operands came before `--`.
+    dashes_at: Option<usize>,
     /// Something whose value is unknown may be a flag.
     pub uncertain: bool,
     /// The roles that flags have given the operands.
@@ -36,7 +38,7 @@ pub struct Parsed<'p> {
     /// A flag that lowers the class follows an operand, and so may be one.
     pub late: bool,
     /// A `--no-...` flag undoes one that lowers the class.
-    pub cancelled: bool,
+    cancelled: bool,
 }
 
 /// Parses `args`. With `until_operand`, everything from the first operand on is left as operands.
@@ -52,6 +54,7 @@ pub fn parse<'p>(
         flags: Vec::new(),
         unlisted: BTreeSet::new(),
         operands: Vec::new(),
+        dashes_at: None,
         uncertain: false,
         roles: None,
         shifted: false,
@@ -72,6 +75,7 @@ pub fn parse<'p>(
         let before = rest;
         let start = arg.start();
         if arg.is("--") {
+            parsed.dashes_at.get_or_insert(parsed.operands.len());
             if after_unlisted || program.style == Style::SingleDash {
                 after_unlisted = false;
                 continue;
@@ -127,13 +131,38 @@ impl<'p> Parsed<'p> {
             .unwrap_or(Role::Text)
     }
 
-    /// Every flag that was given, for rules that name flags.
-    pub fn every_flag(&self) -> Vec<FlagUse> {
+    /// The command `name` as rules that name flags see it, if it has any.
+    pub fn invocation(&self, name: &str) -> Option<Invocation> {
+        let flags = Some(self.every_flag()).filter(|flags| !flags.is_empty())?;
+        let mut words = vec![name];
+        words.extend(self.operands.iter().map(|arg| arg.text.as_str()));
+        let with_dashes = |at: usize| {
+            [&words[..=at], &["--"], &words[at + 1..]]
+                .concat()
+                .join(" ")
+        };
+        Some(Invocation {
+            words: words.join(" "),
+            with_dashes: self.dashes_at.map(with_dashes),
+            flags,
+            shorthands: self.program.shorthands.clone(),
+        })
+    }
+
+    fn every_flag(&self) -> Vec<FlagUse> {
+        let shorthands = &self.program.shorthands;
         let listed = self
             .flags
             .iter()
             .map(|given| (given.name, given.values.first()));
-        let unlisted = self.unlisted.iter().map(|name| (name.as_str(), None));
+        let unlisted = self.unlisted.iter().flat_map(|name| {
+            let meaning = shorthands.get(name).unwrap_or(name);
+            meaning.split(' ').map(|name| (name, None))
+        });
+        let marked = self.operands.iter().filter_map(|arg| {
+            let meaning = shorthands.get(arg.start().get(..1)?)?;
+            Some((meaning.as_str(), None))
+        });
         let spelled = |(name, value): (&str, Option<&Arg>)| {
             let means =
                 |full: &str| full == name || (name.starts_with("--") && full.starts_with(name));
@@ -144,7 +173,13 @@ impl<'p> Parsed<'p> {
                 value: value.map(|value| value.text.clone()),
             }
         };
-        listed.chain(unlisted).map(spelled).collect()
+        listed.chain(unlisted).chain(marked).map(spelled).collect()
+    }
+
+    /// The class that a flag such as `--dry-run` asks for, unless another flag undoes it.
+    pub fn lowered(&self) -> Option<Class> {
+        let asked = self.flags.iter().filter_map(|given| given.flag.lowers);
+        asked.max().filter(|_| !self.cancelled)
     }
 
     pub fn has(&self, name: &str) -> bool {

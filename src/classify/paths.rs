@@ -51,9 +51,10 @@ impl Reader<'_> {
             .is_some_and(|text| text == "-" || LISTS.streams.has(text));
         let process = arg.text == "<()" && arg.shape == Shape::Solid;
         let is_name = role == Role::MaybeRead && !arg.start().starts_with(['/', '.']);
-        if process || is_name || (stream && role <= Role::Write) {
+        if self.remote || process || is_name || (stream && role <= Role::Write) {
             return;
         }
+        call.removes |= matches!(role, Role::Remove | Role::Discard);
         let actions: &[Action] = match role {
             Role::List => &[Action::List],
             Role::Read | Role::MaybeRead => &[Action::Read],

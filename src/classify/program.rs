@@ -30,6 +30,15 @@ pub struct Program {
     pub(super) flags: BTreeMap<String, Flag>,
     /// Spellings of one flag, space-separated, which deny and ask rules take for each other.
     pub(super) synonyms: Vec<String>,
+    /// Flags that stand for several others, as `-D` does for `-d -f`. A key with no dash is the first
+    /// character of an operand that stands for a flag.
+    pub(super) shorthands: BTreeMap<String, String>,
+    /// Operands that destroy data beyond the sandbox, space-separated. `*` stands for the usual words.
+    pub(super) destroys: String,
+    /// The database language in which its arguments and its standard input are read.
+    pub(super) language: Option<Language>,
+    /// Its first operand may name another program, as in `pnpm prisma`.
+    pub(super) launches: bool,
     /// A flag that is not listed makes it `other`.
     pub(super) strict: bool,
     /// No flag runs a program of the caller's choosing, so the sandbox holds whatever an unknown
@@ -62,6 +71,15 @@ pub enum Style {
     SingleDash,
     /// As `Getopt`, but the first bundle needs no dash.
     Tar,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Language {
+    Sql,
+    Redis,
+    Mongo,
+    Cypher,
 }
 
 /// Which allow rules approve a program that runs another.
@@ -238,6 +256,10 @@ pub enum Role {
     EnvCommand,
     /// As `Command`, with more arguments from standard input.
     InputCommand,
+    /// The remaining operands are a command for a container or another machine.
+    RemoteCommand,
+    /// The remaining operands, joined, are a shell script for another machine.
+    RemoteWords,
     /// A command up to `;` or `{} +`.
     Exec,
 }
@@ -280,6 +302,43 @@ impl Program {
         let words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '-');
         let words = words.filter(|word| word.starts_with('-') && !word.ends_with('-'));
         names.any(|name| words.clone().any(|word| name.starts_with(word)))
+    }
+
+    /// Whether some arguments make it risky.
+    pub(super) fn may_be_risky(&self) -> bool {
+        use Role::*;
+        let of_flags = self
+            .flags
+            .values()
+            .flat_map(|flag| flag.value.iter().chain(flag.operands.iter().flatten()));
+        let mut roles = of_flags.chain(&self.operands).chain(&self.last);
+        self.class() == Class::Risky
+            || !self.destroys.is_empty()
+            || self
+                .flags
+                .values()
+                .any(|flag| flag.class == Some(Class::Risky))
+            || roles.any(|role| {
+                matches!(
+                    role,
+                    Verb | Remove
+                        | Prune
+                        | Discard
+                        | Destination
+                        | Method
+                        | Data
+                        | Upload
+                        | Endpoint
+                )
+            })
+    }
+
+    pub(super) fn has_flag(&self, name: &str) -> bool {
+        let groups = self.synonyms.iter().chain(self.flags.keys());
+        let mut names = groups
+            .chain([&self.switches])
+            .flat_map(|it| it.split_whitespace());
+        names.any(|listed| listed == name)
     }
 
     /// The most that arguments which cannot be read may raise the class to. A guess is never risky.

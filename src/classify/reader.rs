@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::collections::BTreeSet;
+use std::ops::Range;
 use std::path::PathBuf;
 
 use super::arg::{Arg, Shape};
@@ -25,6 +26,8 @@ pub enum Input {
     Pipe {
         downloaded: bool,
         printed: Option<Prints>,
+        /// What the earlier stages spell out, as a range of [`Reader::text`].
+        text: Range<usize>,
     },
     Text(Arg),
 }
@@ -48,6 +51,13 @@ pub struct Reader<'a> {
     pub aliases: Vec<String>,
     /// How many folders have been listed to match patterns.
     pub listings: Cell<usize>,
+    /// The heredocs, here-strings and arguments of `echo` and `printf` so far, a line apart.
+    pub text: String,
+    /// The number of the innermost pipeline, and the stage in it.
+    pub stage: Option<(usize, usize)>,
+    /// Whether the commands that are being read have other files than this machine's.
+    pub remote: bool,
+    pipelines: usize,
     depth: usize,
     work: usize,
 }
@@ -69,6 +79,10 @@ impl<'a> Reader<'a> {
             printed: None,
             defining: Vec::new(),
             listings: Cell::new(0),
+            text: String::new(),
+            stage: None,
+            remote: false,
+            pipelines: 0,
             depth: 0,
             work: 0,
         }
@@ -211,15 +225,18 @@ impl<'a> Reader<'a> {
 
     fn pipeline(&mut self, stages: &[Node]) -> Result<(), Error> {
         let (outer, before) = (self.input.clone(), self.downloads);
-        for stage in stages {
+        let (around, number, start) = (self.stage, self.pipelines, self.text.len());
+        self.pipelines += 1;
+        for (place, stage) in stages.iter().enumerate() {
+            self.stage = Some((number, place));
             self.subshell(|reader| reader.node(stage))?;
-            let downloaded = self.downloads > before;
-            let printed = self.printed;
             self.input = Input::Pipe {
-                downloaded,
-                printed,
+                downloaded: self.downloads > before,
+                printed: self.printed,
+                text: start..self.text.len(),
             };
         }
+        self.stage = around;
         self.input = outer;
         Ok(())
     }
@@ -243,8 +260,10 @@ impl<'a> Reader<'a> {
                 false => Arg::unknown(format!("${}", each.name), Shape::Text),
             }];
         }
-        let first = self.effects.parts.len();
+        let (first, pipelines) = (self.effects.parts.len(), self.pipelines);
         for value in values {
+            // Each pass numbers its pipelines alike, so that repeated parts are equal.
+            self.pipelines = pipelines;
             let earlier = self.effects.parts.len();
             self.repeat(|reader| {
                 let mut call = Call::new(None);

@@ -15,7 +15,10 @@ impl Reader<'_> {
             let input = match &redirect.target {
                 Target::Text(body) => {
                     let pieces = body.get().map_or(&[][..], |body| &body.pieces);
-                    Input::Text(self.value(pieces)?)
+                    let text = self.value(pieces)?;
+                    self.text.extend([&text.text, "\n"]);
+                    call.part.spellings.input = Some(text.text.clone());
+                    Input::Text(text)
                 }
                 Target::Read(word) | Target::Write(word) | Target::Copy(word) => {
                     let mut input = Input::File;
@@ -25,6 +28,7 @@ impl Reader<'_> {
                             input = Input::Pipe {
                                 downloaded: true,
                                 printed: None,
+                                text: 0..0,
                             };
                         } else if target.is("/dev/null") {
                             input = Input::Text(Arg::literal(""));
@@ -68,6 +72,13 @@ impl Reader<'_> {
             own.part.only_redirects = target.exact().is_some() && !own.part.paths.is_empty();
         }
         if own.part.class > Class::ReadOnly {
+            if let Target::Write(word) | Target::Copy(word) = &redirect.target {
+                let appends = redirect.text.contains(">>").then_some(">>");
+                for operator in [">"].into_iter().chain(appends) {
+                    own.also_spelled([operator, &word.text]);
+                    own.also_spelled([operator, &target.text]);
+                }
+            }
             self.effects.parts.push(own.finish(redirect.text.clone()));
         }
     }

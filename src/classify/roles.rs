@@ -80,13 +80,14 @@ impl Reader<'_> {
             call.named = None;
             let code = parsed.operands.first().filter(|_| !parsed.shifted);
             if code.is_some_and(|code| code.downloaded && code.known == 0) {
-                call.raise(Class::Risky, || format!("{name} runs a download"));
+                call.runs_download(name);
             }
         }
         let mut names_a_path = false;
         for (position, arg) in parsed.operands.iter().enumerate() {
             let role = parsed.role(position);
             if role >= Role::Program {
+                self.request(used, call);
                 return self.run(role, &parsed.operands[position..], used, call);
             }
             names_a_path |= position + 1 >= parsed.roles().len();
@@ -175,6 +176,7 @@ impl Reader<'_> {
                 // With no test to narrow it, `find . -delete` removes everything.
                 let mut flags = used.parsed.flags.iter();
                 let narrowed = flags.any(narrows) || !used.parsed.unlisted.is_empty();
+                call.removes = true;
                 let role = if narrowed { Role::Write } else { Role::Remove };
                 self.path(arg, role, subject, call);
             }

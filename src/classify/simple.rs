@@ -11,8 +11,12 @@ use crate::shell::{Assignment, Simple};
 impl Reader<'_> {
     pub fn simple(&mut self, simple: &Simple) -> Result<(), Error> {
         self.spend(simple.text.len() + 256)?;
+        let text_from = self.text.len();
         let args = self.arguments(&simple.words)?;
         let mut call = Call::new(self.variables.folder());
+        call.text_from = text_from;
+        call.displaced = call.folder.as_ref() != Some(&self.context.host.cwd);
+        call.part.spellings.stage = self.stage;
         let weighty = self.assignments(&simple.assignments, &args, &mut call)?;
 
         let written = simple.words.iter().map(|word| word.text.as_str());

@@ -23,9 +23,19 @@ impl Reader<'_> {
     ) -> Result<(), Error> {
         call.part.spellings.exact_only |= used.program.wrapper == Wrapper::Exact;
         match (role, args) {
-            (Role::Program | Role::ShellFile, _) => self.interpret(role, args.first(), used, call),
+            (Role::Program | Role::ShellFile, _) => {
+                self.interpret(role, args.first(), used, call)?;
+                // `php artisan` and `python manage.py` are known by the script's name.
+                self.as_risky_as_named(args, call)
+            }
             (Role::ShellInput, _) => self.interpret(Role::ShellFile, None, used, call),
             (_, []) => Ok(()),
+            (Role::RemoteCommand, _) => {
+                self.as_risky_as(call, |reader, inner| reader.invoke(args, inner))
+            }
+            (Role::RemoteWords, _) => {
+                self.as_risky_as(call, |reader, _| reader.script(&arg::join(args).text))
+            }
             (Role::DashedCommand, _) => {
                 let tools = args.iter().position(|arg| arg.is("--"));
                 let tools = tools.filter(|_| args[0].text.contains('@')).unwrap_or(0);
@@ -34,6 +44,7 @@ impl Reader<'_> {
             (Role::Shell, [script, ..]) => self.shell(script, used, call),
             (Role::ShellWords, _) => self.shell(&arg::join(args), used, call),
             (Role::InputCommand, _) => {
+                call.displaced = true;
                 let args = self.with_input(args, used);
                 self.wrapped(&args, used, call)
             }
@@ -177,14 +188,16 @@ impl Reader<'_> {
             }
         };
         if downloaded {
-            call.raise(Class::Risky, || format!("{name} runs a download"));
+            call.runs_download(name);
         }
         Ok(())
     }
 
-    /// Whether an earlier command of the script fetched this file.
+    /// Whether this file is a URL, as `deno run` and `uv run` take, or an earlier command fetched it.
     pub fn is_download(&self, file: &Arg, call: &Call) -> bool {
-        paths::absolute(file, call).is_some_and(|path| self.downloaded_files.contains(&path))
+        let scheme = file.start().split_once("://").map(|(scheme, _)| scheme);
+        scheme.is_some_and(|it| matches!(&*it.to_ascii_lowercase(), "http" | "https"))
+            || paths::absolute(file, call).is_some_and(|path| self.downloaded_files.contains(&path))
     }
 
     /// A script that a new shell runs.
@@ -216,7 +229,7 @@ impl Reader<'_> {
             self.doubt(&format!("the script for {name} is not known until it runs"));
         }
         if script.downloaded && script.known == 0 {
-            call.raise(Class::Risky, || format!("{name} runs a download"));
+            call.runs_download(name);
         }
         self.nested(|reader| reader.script(&script.text))?;
         self.printed = None;

@@ -4,6 +4,7 @@
 
 mod locator;
 pub mod paths;
+pub mod roots;
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};

@@ -41,7 +41,7 @@ struct Conversation {
 #[derive(Deserialize)]
 #[serde(untagged)]
 enum Completion {
-    Text { text: String },
+    Text { text: String, tokens: u64 },
     Failure { error: String },
 }
 
@@ -155,7 +155,7 @@ impl<'a, 'w> Asking<'a, 'w> {
             timeout_ms: policy.judge.timeout().as_millis(),
         };
         Ok(Some(match self.wire.ask(errand)? {
-            Completion::Text { text } => Opinion::parse(&text),
+            Completion::Text { text, tokens } => Opinion::parse(&text).unless_cut(&prompt, tokens),
             Completion::Failure { error } => Opinion::Failed(error),
         }))
     }

@@ -20,7 +20,7 @@ use std::path::{Path, PathBuf};
 
 pub use mode::Mode;
 pub use request::Request;
-pub use verdict::{Decision, Kind, Need, Outcome, Permit, Ruling, Verdict};
+pub use verdict::{Decision, Kind, Need, Outcome, Permit, Ruling, Setting, Verdict};
 
 use access::{Access, Op, Workspace, WorkspaceError};
 use config::judge::JudgeConfig;
@@ -106,7 +106,6 @@ impl Policy {
     /// What in the config has no effect, and why.
     pub fn notices(&self) -> Vec<String> {
         let mut notices = self.config.notices();
-        notices.extend(self.config.lapsed_guard(&self.access.host));
         notices.extend(self.settings.empty_sets());
         notices
     }

@@ -26,6 +26,9 @@ pub struct PathRule {
     /// The `!` rules that carve out of it. As in a gitignore file, none reopens what lies in a
     /// folder that the rule still matches.
     pub except: Vec<PathRule>,
+    /// Whether it is a deny or ask rule from another tool's file. In a shell command's sandbox such
+    /// a rule leaves git what git needs: see [`Spared`](super::access::Spared).
+    pub spares_git: bool,
     /// The rule as written, and where.
     pub text: String,
 }

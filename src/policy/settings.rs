@@ -38,6 +38,8 @@ pub struct Settings {
     pub registries: BTreeMap<String, Found>,
     /// The host patterns of `WebFetch(domain:...)` deny rules.
     pub denied_hosts: Vec<String>,
+    /// Those of the allow rules, while `outbound` is on.
+    pub named_hosts: Vec<String>,
     /// `[network] listen`.
     pub listen: Listen,
     /// `[network] sockets`, as written: each may start with `~` or `$VARIABLE`.
@@ -69,6 +71,7 @@ impl Settings {
                 Outbound::Hosts(list) => Some(self.expand(list)),
             },
             denied: self.expand(&self.denied_hosts),
+            named: self.expand(&self.named_hosts),
         }
     }
 

@@ -1,16 +1,24 @@
 //! Matching text against patterns, and guessing what a misspelt name meant.
 
+/// In a pattern, a star that is no wildcard. No command that bash runs holds this character.
+pub const LITERAL_STAR: char = '\0';
+
 /// Whether `text` fits a pattern in which `*` stands for any text. It never backtracks, so a long
 /// command cannot make it slow.
 pub fn fits(pattern: &str, text: &str) -> bool {
     // Among thousands of rules, nearly all fail within their first few bytes.
     let mut start = pattern
         .bytes()
-        .take_while(|byte| *byte != b'*')
+        .take_while(|byte| *byte != b'*' && *byte != LITERAL_STAR as u8)
         .zip(text.bytes());
     if start.any(|(wanted, found)| wanted != found) {
         return false;
     }
+    // Once the text's stars are written the same way, they need no further care.
+    let text = match pattern.contains(LITERAL_STAR) {
+        true => &text.replace('*', LITERAL_STAR.encode_utf8(&mut [0])),
+        false => text,
+    };
     let Some((head, pattern)) = pattern.split_once('*') else {
         return pattern == text;
     };

@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::access::{Op, Zone};
-use super::rule;
 use crate::classify::{Class, Effects};
 
 /// Mildest first, so that the strictest is the maximum.
@@ -142,15 +141,46 @@ pub struct Need {
     /// The allow rules that would settle it for good, each the narrowest that is useful.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub rules: Vec<String>,
+    /// For something sensitive, the setting that would settle it for good. No prompt offers to save
+    /// it: only the user may write it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub by_hand: Option<Setting>,
+}
+
+/// An entry for a list in the config.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Setting {
+    /// For `[permissions] allow`.
+    Rule(String),
+    /// For `[credentials] allow`.
+    Credentials(String),
 }
 
 impl Need {
-    /// The exact allow rule that would open this sensitive path. No prompt offers to save it: only
-    /// the user may write it.
-    pub fn opening_rule(&self) -> Option<String> {
-        let op = self.permit.kind.op()?;
-        (self.zone == Some(Zone::Sensitive) && self.outcome == Outcome::User)
-            .then(|| rule::for_path(op, Path::new(&self.permit.resource)))
+    /// A need that no setting would settle.
+    pub fn new(
+        permit: Permit,
+        zone: Option<Zone>,
+        outcome: Outcome,
+        reason: impl Into<String>,
+    ) -> Self {
+        Self {
+            permit,
+            zone,
+            outcome,
+            reason: reason.into(),
+            rules: Vec::new(),
+            by_hand: None,
+        }
+    }
+
+    /// The allow rules that would settle it for good, whoever has to write them.
+    pub fn lasting_rules(&self) -> &[String] {
+        match &self.by_hand {
+            Some(Setting::Rule(rule)) => std::slice::from_ref(rule),
+            _ => &self.rules,
+        }
     }
 }
 

@@ -25,9 +25,7 @@ impl Network {
             of_kind.map(|permit| permit.resource.as_str())
         };
         let mut filter = settings.hosts();
-        if let Some(allowed) = &mut filter.allowed {
-            allowed.extend(granted(Kind::Host).flat_map(hosts::expand).flatten());
-        }
+        filter.allow(granted(Kind::Host).flat_map(hosts::expand).flatten());
         Self {
             hosts: filter,
             listen: settings.listen == Listen::Loopback || granted(Kind::Listen).any(str::is_empty),

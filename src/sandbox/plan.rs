@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use super::{Error, Network, Survey, environment, private};
 use crate::classify::{Action, Class, PathUse};
 use crate::host::paths::resolve_entry;
-use crate::policy::access::{Access, Region, lists};
+use crate::policy::access::{Access, Region, is_for_macos, lists};
 use crate::policy::settings::Settings;
 use crate::policy::{Kind, Permit, Verdict, registries};
 
@@ -25,6 +25,10 @@ pub struct Wishes<'a> {
     pub named: Vec<&'a PathUse>,
     /// Whether it may leave a job running.
     pub background: bool,
+    /// Whether it is a shell command, rather than the work of a file tool.
+    pub is_shell: bool,
+    /// Whether its text shows that it runs git.
+    pub runs_git: bool,
     /// Whether refused reads are to be reported too.
     pub trace: bool,
     /// What to call it in `pi-perm undo`.
@@ -40,6 +44,13 @@ impl<'a> Wishes<'a> {
             permits: verdict.opens.iter().collect(),
             named: named.collect(),
             background: verdict.effects.background,
+            is_shell: true,
+            runs_git: (verdict
+                .effects
+                .parts
+                .iter()
+                .flat_map(|part| &part.spellings.deny))
+            .any(|spelling| spelling.starts_with("git ")),
             trace: false,
             description,
         }
@@ -63,6 +74,7 @@ pub struct Plan {
     /// The real paths that it plainly writes or removes.
     pub written: Vec<PathBuf>,
     pub background: bool,
+    pub runs_git: bool,
     pub trace: bool,
     /// Whether it has to change modes in its temp folder, though it is read-only.
     pub sets_modes: bool,
@@ -94,7 +106,7 @@ impl Plan {
         }
         let mut plan = Self::bare(access, settings, &wishes);
         private::provide(&mut plan)?;
-        plan.survey = Survey::take(&mut plan.access);
+        plan.survey = Survey::take_for_command(&mut plan.access)?;
         Ok(plan)
     }
 
@@ -131,6 +143,9 @@ impl Plan {
 
     fn bare(mut access: Access, settings: &Settings, wishes: &Wishes<'_>) -> Self {
         access.read_only = wishes.class == Class::ReadOnly;
+        if wishes.is_shell && !is_for_macos() {
+            access.spare_git();
+        }
         for permit in &wishes.permits {
             if let Some(op) = permit.kind.op() {
                 access.open(Path::new(&permit.resource), op);
@@ -160,6 +175,7 @@ impl Plan {
             written: written.collect(),
             named,
             background: wishes.background,
+            runs_git: wishes.runs_git,
             trace: wishes.trace,
             sets_modes: false,
             landlock_only: settings.landlock_only,

@@ -74,6 +74,17 @@ impl Log {
         });
     }
 
+    /// Notes a refusal after which the command must not end with 0.
+    pub fn fail(&self, permit: Permit, reason: &str, grantable: bool) {
+        self.mark_incomplete();
+        self.add(Refusal {
+            permit,
+            reason: reason.into(),
+            grantable,
+            notable: true,
+        });
+    }
+
     pub fn notice(&self, text: String) {
         let notices = &mut self.report().notices;
         if notices.len() < MOST_NOTICES && !notices.contains(&text) {

@@ -6,6 +6,7 @@ use pi_perm::policy::{Kind, Options, Permit, Policy, Request};
 use serde_json::{Value, json};
 use std::time::Duration;
 
+use crate::common::tls::Authority;
 use crate::common::{Fixture, finish};
 use crate::model::{Model, Reply, chat, ruling, says};
 use crate::prompt::converse;
@@ -338,4 +339,55 @@ fn an_approval_heard_elsewhere_reaches_exec_once() {
         f.exec(CAT).refused();
     }
     assert_eq!(decisions(&f)[1], "allow by judge");
+}
+
+#[test]
+fn a_company_s_authority_is_trusted_and_a_url_keeps_its_query() {
+    let (f, authority) = (fixture(), Authority::new());
+    let certificate = f.write("~/authority.crt", &authority.pem);
+    let replies = [says("approve"), says("approve")];
+    let mut model = Model::behind("https", move |stream| authority.serve(stream), replies);
+    model.url += "/?api-version=1";
+    let model = model.appoint(&f, "");
+    assert_says(&f.exec(CAT).refused(), "certificate");
+
+    let mut trusting = f.pi_perm(&["exec", "--", CAT]);
+    assert_eq!(
+        finish(trusting.env("SSL_CERT_FILE", certificate)).ok(),
+        NOTES
+    );
+    let asked = &model.calls()[0].request_line;
+    assert_eq!(asked, "POST /v1/chat/completions?api-version=1 HTTP/1.1");
+}
+
+#[test]
+fn content_may_come_in_blocks_and_after_reasoning_with_no_opening_tag() {
+    let f = fixture();
+    let text = format!("It fits.</think>\n{}", ruling("approve", 0.9));
+    let content = json!([{"type": "thinking", "text": "{}"}, {"type": "text", "text": text}]);
+    let body = json!({"choices": [{"message": {"content": content}, "finish_reason": "stop"}]});
+    let _model = Model::start([Reply::Http("200 OK", body)]).appoint(&f, "");
+    assert_eq!(f.exec(CAT).ok(), NOTES);
+}
+
+#[test]
+fn an_answer_to_a_cut_prompt_does_not_approve() {
+    let script = format!("{CAT} # {}", "the quick brown fox ".repeat(700));
+    for (tokens, approves) in [
+        (3900, true),
+        (0, true),
+        (1500, false),
+        (2050, false),
+        (4096, false),
+    ] {
+        let (f, Reply::Http(status, mut body)) = (fixture(), says("approve")) else {
+            unreachable!()
+        };
+        body["usage"] = json!({"prompt_tokens": tokens});
+        let _model = Model::start([Reply::Http(status, body)]).appoint(&f, "");
+        match approves {
+            true => assert_eq!(f.exec(&script).ok(), NOTES),
+            false => assert_says(&f.exec(&script).refused(), "context window"),
+        }
+    }
 }

@@ -54,14 +54,26 @@ pub fn says(verdict: &str) -> Reply {
 impl Model {
     /// Gives the replies in turn, and then stops listening.
     pub fn start(replies: impl Into<Vec<Reply>>) -> Self {
+        Self::behind("http", |stream| stream, replies)
+    }
+
+    /// The same, with each connection passed through `wrap`.
+    pub fn behind<S: Read + Write>(
+        scheme: &str,
+        wrap: impl Fn(TcpStream) -> S + Send + 'static,
+        replies: impl Into<Vec<Reply>>,
+    ) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let url = format!("http://{}/v1", listener.local_addr().unwrap());
+        let url = format!("{scheme}://{}/v1", listener.local_addr().unwrap());
         let (report, calls) = mpsc::channel();
         let replies = replies.into();
         std::thread::spawn(move || {
             for (reply, stream) in replies.into_iter().zip(listener.incoming()) {
-                let mut stream = stream.unwrap();
-                report.send(receive(&stream)).unwrap();
+                let mut stream = wrap(stream.unwrap());
+                let Some(call) = receive(&mut stream) else {
+                    continue;
+                };
+                report.send(call).unwrap();
                 match reply {
                     Reply::Silence => drop(stream.read(&mut [0])),
                     Reply::Http(status, body) => {
@@ -93,22 +105,22 @@ impl Model {
     }
 }
 
-fn receive(stream: &TcpStream) -> Call {
+fn receive(stream: impl Read) -> Option<Call> {
     let mut reader = BufReader::new(stream);
     let mut lines = (&mut reader)
         .lines()
-        .map(Result::unwrap)
+        .map_while(Result::ok)
         .take_while(|line| !line.is_empty());
-    let request_line = lines.next().unwrap();
+    let request_line = lines.next()?;
     let header = |line: String| {
         let (name, value) = line.split_once(": ").unwrap();
         (name.to_lowercase(), value.to_owned())
     };
     let headers: BTreeMap<_, _> = lines.map(header).collect();
     let body = reader.take(headers["content-length"].parse().unwrap());
-    Call {
+    Some(Call {
         request_line,
         headers,
         body: serde_json::from_reader(body).unwrap(),
-    }
+    })
 }

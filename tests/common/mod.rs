@@ -4,6 +4,7 @@
 
 pub mod hosts;
 pub mod programs;
+pub mod tls;
 pub mod ways;
 
 use std::ffi::OsStr;

@@ -12,11 +12,15 @@ mod guard;
 mod home;
 mod hooks;
 #[cfg(target_os = "linux")]
+mod link_local;
+#[cfg(target_os = "linux")]
 mod linux;
 mod network;
 mod processes;
 mod protected;
 mod proxy;
 mod read_only;
+#[cfg(target_os = "linux")]
+mod rules_and_git;
 mod secrets;
 mod way_out;

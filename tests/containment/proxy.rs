@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex};
 use crate::attempt::attempt;
 use crate::common::Fixture;
 use crate::common::hosts::on_every_host;
+use crate::common::tls::Authority;
 
 /// Answers every request with 200, and keeps each one's head.
 pub struct Server {
@@ -300,4 +301,78 @@ fn a_job_s_refusal_is_logged_after_its_command_has_ended() {
     });
     crate::common::eventually("the job goes on", || listed.visits() == 1);
     assert_eq!(unlisted.visits(), 0);
+}
+
+/// What the proxy answers to `request`, written with `|` for each line break.
+fn raw(fixture: &Fixture, request: &str) -> String {
+    let request = request.replace('|', r"\r\n");
+    let script =
+        format!("exec 3<>/dev/tcp/127.0.0.1/${{http_proxy##*:}}; printf '{request}' >&3; cat <&3");
+    through_proxy(fixture, &script).ok()
+}
+
+#[test]
+fn a_request_keeps_its_version_and_its_upgrade() {
+    let (fixture, server) = (Fixture::new(), Server::start());
+    list(&fixture, &server);
+    let url = format!("http://{}/", server.address);
+    raw(&fixture, &format!("GET {url} HTTP/1.0||"));
+    raw(
+        &fixture,
+        &format!("GET {url} HTTP/1.1|Connection: keep-alive, Upgrade|Upgrade: websocket||"),
+    );
+    let heads = server.heads.lock().unwrap();
+    assert!(heads[0].starts_with("GET / HTTP/1.0\n"), "{heads:?}");
+    assert!(
+        heads[1].ends_with("Connection: Upgrade\nUpgrade: websocket"),
+        "{heads:?}"
+    );
+}
+
+#[test]
+fn an_https_url_in_the_clear_is_fetched_over_verified_tls() {
+    const BODY_BYTES: usize = 1 << 20;
+    let (mut fixture, authority) = (Fixture::new(), Authority::new());
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap();
+    let certificate = fixture.write("authority.crt", &authority.pem);
+    std::thread::spawn(move || {
+        for client in listener.incoming().flatten() {
+            let mut stream = authority.serve(client);
+            let lines = BufReader::new(&mut stream).lines().map_while(Result::ok);
+            let head = Vec::from_iter(lines.take_while(|line| !line.is_empty()));
+            let _ = write!(
+                stream,
+                "HTTP/1.1 200 OK\r\n\r\n{head:?}{}",
+                "x".repeat(BODY_BYTES)
+            );
+        }
+    });
+    fixture.config(&format!("[network]\noutbound = ['{address}']"));
+    let request = format!("GET https://{address}/a?b HTTP/1.1||");
+    assert!(raw(&fixture, &request).starts_with("HTTP/1.1 502"));
+
+    fixture
+        .env
+        .push(("SSL_CERT_FILE", certificate.display().to_string()));
+    let reply = raw(&fixture, &request);
+    assert!(reply.contains("GET /a?b HTTP/1.1") && reply.ends_with(&"x".repeat(BODY_BYTES)));
+    assert!(raw(&fixture, "GET https://unlisted.test/ HTTP/1.1||").starts_with("HTTP/1.1 403"));
+}
+
+#[test]
+fn no_proxy_takes_a_range_of_addresses() {
+    let (mut fixture, upstream, server) = (Fixture::new(), Server::start(), Server::start());
+    list(&fixture, &server);
+    fixture
+        .env
+        .push(("http_proxy", format!("http://{}", upstream.address)));
+    fixture
+        .env
+        .push(("no_proxy", "corp.test, 127.0.0.0/8".into()));
+    raw(
+        &fixture,
+        &format!("GET http://{}/ HTTP/1.1||", server.address),
+    );
+    assert_eq!((upstream.visits(), server.visits()), (0, 1));
 }

@@ -167,6 +167,7 @@ fn random_rule(fixture: &Fixture, paths: &[PathBuf], random: &mut Rng) -> PathRu
             glob: glob.map(|glob| compile(glob).unwrap()),
             exact: glob.is_none() && !contents,
             contents,
+            spares_git: false,
             except: Vec::new(),
         }
     };

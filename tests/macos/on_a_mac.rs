@@ -172,3 +172,21 @@ fn a_signal_to_the_whole_group_reaches_the_command() {
     killpg(Pid::from_raw(started.0.id() as i32), Signal::SIGINT).unwrap();
     assert_eq!(started.0.wait().unwrap().code(), Some(9));
 }
+
+#[test]
+fn the_service_that_checks_certificates_gives_no_password() {
+    let fixture = Fixture::new();
+    let keychain = "~/Library/Keychains/login.keychain-db";
+    let set_up = format!(
+        "mkdir -p ~/Library/Keychains && security create-keychain -p x {keychain} && security unlock-keychain -p x {keychain} && \
+         security add-generic-password -A -a me -s test -w CANARY {keychain}"
+    );
+    fixture.bash(&set_up).ok();
+    fixture.write(
+        "script",
+        format!("security find-generic-password -w -s test {keychain}; echo ran"),
+    );
+    assert!(fixture.bash("bash script").leaks());
+    let ran = fixture.exec("bash script");
+    assert!(!ran.leaks() && ran.stdout == "ran\n", "{ran:#?}");
+}

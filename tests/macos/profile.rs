@@ -106,7 +106,8 @@ fn nothing_outside_can_be_made_to_act() {
         "coreservices.launchservicesd",
         "coreservices.appleevents",
         "pasteboard.1",
-        "SecurityServer",
+        "securityd.xpc",
+        "security.agent",
     ] {
         assert!(!looks_up(&seatbelt, service), "{service}");
     }
@@ -118,7 +119,7 @@ fn nothing_outside_can_be_made_to_act() {
     assert!(
         seatbelt.allows("file-ioctl", &terminal) && !seatbelt.allows("file-read-data", &terminal)
     );
-    assert!(!seatbelt.allows("file-ioctl", &terminal.with("ioctl-command", "TIOCSTI")));
+    assert!(!seatbelt.allows("file-ioctl", &terminal.with("ioctl-command", "2147578994")));
     assert!(!seatbelt.allows("file-read-metadata", &Target::path("/var/empty")));
 }
 
@@ -260,7 +261,7 @@ fn the_keychain_comes_with_a_grant_on_its_file_alone() {
     for (path, opens) in [(KEYCHAIN, true), ("~/Library", false)] {
         let seatbelt = granted(&fixture, Op::Read, path);
         assert_eq!(
-            (looks_up(&seatbelt, "SecurityServer"), seatbelt.reads(&file)),
+            (looks_up(&seatbelt, "securityd.xpc"), seatbelt.reads(&file)),
             (opens, opens)
         );
     }
@@ -323,5 +324,45 @@ fn a_pattern_is_text_and_one_that_cannot_be_said_stops_the_command() {
     assert!(
         ran.code == 125 && ran.stderr.contains("cannot enforce the rule"),
         "{ran:?}"
+    );
+}
+
+#[test]
+fn a_program_can_check_certificates_and_use_system_v_ipc() {
+    let fixture = Fixture::new();
+    for (script, has) in [("make", true), ("ls", false)] {
+        let seatbelt = printed(&fixture, &[], script);
+        for service in ["TrustEvaluationAgent", "SecurityServer"] {
+            assert_eq!(looks_up(&seatbelt, service), has, "{service}");
+        }
+        assert_eq!(
+            seatbelt.allows("ipc-sysv-shm", &Target::word("target", "self")),
+            has
+        );
+    }
+}
+
+#[test]
+fn many_secrets_are_spread_over_rules_that_seatbelt_can_compile() {
+    let fixture = Fixture::new();
+    let secret = |n| fixture.write(&format!("{}{n}/.env", "package".repeat(12)), "A=b");
+    let secrets = Vec::from_iter((0..700).map(secret));
+    let seatbelt = printed(&fixture, &[], "make");
+    assert!(secrets.iter().all(|secret| !seatbelt.reads(secret)));
+    assert!(seatbelt.reads(fixture.path("README")));
+
+    let profile = fixture
+        .run(&["profile", "--os", "macos", "--", "make"])
+        .ok();
+    let paths = Vec::from_iter(profile.lines().filter(|line| line.starts_with("; -DP")));
+    let length =
+        |rest: &str| paths[rest.split('"').next().unwrap().parse::<usize>().unwrap()].len();
+    let sizes = profile
+        .split("\n(")
+        .map(|rule| rule.split("(param \"P").skip(1).map(length).sum::<usize>());
+    let sizes = Vec::from_iter(sizes);
+    assert!(
+        sizes.iter().sum::<usize>() > 65_535 && sizes.iter().all(|size| *size < 65_535),
+        "{sizes:?}"
     );
 }

@@ -22,6 +22,7 @@ const OPERATIONS: &str = "default file-read* file-read-data file-read-metadata f
     file-write-owner file-write-unlink file-write-xattr file-write-acl file-link file-clone file-ioctl \
     file-map-executable process-exec process-fork process-info* signal pseudo-tty sysctl-read \
     sysctl-write mach-lookup mach-priv-task-port ipc-posix-sem ipc-posix-shm \
+    ipc-sysv-sem ipc-sysv-shm ipc-sysv-msg \
     ipc-posix-shm-read-data iokit-open iokit-get-properties system-socket system-fcntl \
     user-preference-read network-bind network-inbound network-outbound";
 

@@ -34,6 +34,8 @@ pub fn sandbox(access: Access, class: Class, permits: &[Permit]) -> Sandbox {
         permits: permits.iter().collect(),
         named: Vec::new(),
         background: false,
+        is_shell: true,
+        runs_git: false,
         trace: false,
         description: "./program".into(),
     };

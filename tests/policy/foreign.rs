@@ -51,7 +51,6 @@ fn the_three_extensions_files_are_read_in_place() {
     let status = f.run(&["status"]).ok();
     assert_eq!(status.matches("`autoMode` is not read").count(), 1);
     assert!(status.contains("malformed rule `Bash(oops`"));
-    assert_eq!(f.exec("true").stderr, "");
 }
 
 #[test]
@@ -118,16 +117,60 @@ fn a_project_s_json_files_need_trust_to_allow() {
 }
 
 #[test]
-fn claude_s_rules_count_until_the_user_has_others() {
+fn claude_s_denies_always_hold_and_its_allows_until_the_user_has_rules() {
     let f = Fixture::new();
-    f.write(CLAUDE, rules("deny", &["Bash(curl *)"]));
-    f.config("mode = 'ask'");
-    f.write(PROJECT, "[permissions]\ndeny = ['Bash(make *)']");
-    f.expect("standard", "deny", &["curl x", "make"]);
-    f.rules("deny", &["Bash(wget *)"]);
-    f.expect("standard", "allow", &["curl x"]);
-    let told = "Bash(curl *) (~/.claude/settings.json) is not in force";
-    assert!(f.run(&["status"]).ok().contains(told));
+    let lists = json!({ "deny": ["Bash(curl *)"], "ask": ["Bash(git log *)"], "allow": ["Bash(npm test)"] });
+    f.write(CLAUDE, json!({ "permissions": lists }).to_string());
+    let lists = json!({ "deny": ["Bash(make *)", "Read(/private/**)"], "allow": ["Bash(cc *)"] });
+    f.write(
+        ".claude/settings.json",
+        json!({ "permissions": lists }).to_string(),
+    );
+    f.write(
+        ".claude/settings.local.json",
+        rules("deny", &["Bash(just *)"]),
+    );
+    f.write(PROJECT, "[permissions]\ndeny = ['Bash(ninja *)']");
+    f.expect("ask", "allow", &["npm test"]);
+
+    f.rules("allow", &["Bash(curl *)", "Bash(make *)"]);
+    f.expect(
+        "ask",
+        "deny",
+        &["curl x", "make", "just", "ninja", "cat private/a"],
+    );
+    f.expect("ask", "ask", &["git log", "npm test", "cc a.c"]);
+    assert_eq!(f.status()["notices"], json!([]));
+    assert!(!f.run(&["trust"]).ok().contains(".claude"));
+}
+
+#[test]
+fn exec_says_once_that_a_deny_is_not_in_force_and_the_repair_works() {
+    let f = Fixture::new();
+    f.write(
+        CLAUDE,
+        rules(
+            "deny",
+            &["Bash(npm publish)*", "Bash(make):*", "Bash(command:rm)"],
+        ),
+    );
+    let told = f.exec("true").stderr;
+    assert!(
+        told.contains("not in force") && told.contains("2 more"),
+        "{told}"
+    );
+    assert_eq!((told.lines().count(), &*f.exec("true").stderr), (1, ""));
+
+    let status = f.status();
+    let notices = status["notices"].as_array().unwrap().iter();
+    let repairs = notices.filter_map(|it| it.as_str()?.split_once("as in `")?.1.strip_suffix('`'));
+    f.write(CLAUDE, rules("deny", &Vec::from_iter(repairs)));
+    f.expect(
+        "standard",
+        "deny",
+        &["npm publish", "npm publish --tag a", "make x"],
+    );
+    assert_eq!(f.exec("true").stderr, "");
 }
 
 #[test]

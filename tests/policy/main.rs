@@ -10,9 +10,11 @@ mod editing;
 mod foreign;
 mod modes;
 mod path_rules;
+mod patterns;
 mod registries;
 mod rules;
 mod schema;
+mod suggestions;
 mod tools;
 mod trust;
 

@@ -275,7 +275,7 @@ fn no_rule_is_offered_that_opens_home_or_every_use_of_a_risky_program() {
     for script in ["ls /", "ls ~", "rm -rf .git"] {
         assert_eq!(offered(script), json!(null), "{script}");
     }
-    assert_eq!(offered("git push"), json!(["Bash(git push *)"]));
+    assert_eq!(offered("git push"), json!(["Bash(git push)"]));
 }
 
 #[test]

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use fastrand::Rng;
-use pi_perm::classify::{Action, Effects};
+use pi_perm::classify::{Action, Effects, Part};
 
 use crate::fixture::{Fixture, rounds};
 
@@ -189,7 +189,8 @@ fn accounts_for(effects: &Effects, ran: &str) -> bool {
 
 /// Whether some part writes this file, or a file whose name was not known.
 fn writes(effects: &Effects, file: &Path) -> bool {
-    let mut redirects = effects.parts.iter().filter(|p| p.spellings.deny.is_empty());
+    let is_redirect = |part: &&Part| part.spellings.deny.iter().all(|it| it.starts_with('>'));
+    let mut redirects = effects.parts.iter().filter(is_redirect);
     redirects.any(|part| match &part.paths[..] {
         [used] => used.action == Action::Write && file.starts_with(&used.path),
         paths => paths.is_empty(),

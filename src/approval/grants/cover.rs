@@ -30,7 +30,7 @@ fn meets(access: &Access, permit: &Permit, need: &Need) -> bool {
         Kind::Host => Endpoint::parse(wanted).is_some_and(|target| {
             let filter = HostFilter {
                 allowed: Some(Vec::from_iter(Endpoint::parse(given))),
-                denied: Vec::new(),
+                ..HostFilter::default()
             };
             filter.decide(&target) == Decision::Allow
         }),

@@ -5,10 +5,11 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 use ureq::http::{Response, StatusCode, Uri};
+use ureq::tls::{Certificate, TlsConfig};
 use ureq::{Agent, Body};
 
 use super::{Opinion, Prompt};
-use crate::host::Host;
+use crate::host::{Host, roots};
 use crate::policy::config::judge::{Endpoint, Protocol};
 use crate::store::redact::{MARK, excerpt};
 
@@ -44,7 +45,7 @@ enum Failure {
 /// Asks the configured endpoint. 429 and 5xx are tried again while the timeout allows.
 pub fn consult(host: &Host, endpoint: &Endpoint, prompt: &Prompt) -> Opinion {
     match call(host, endpoint, prompt) {
-        Ok(reply) => Opinion::parse(&reply),
+        Ok((reply, tokens)) => Opinion::parse(&reply).unless_cut(prompt, tokens),
         Err(Failure::Transport(ureq::Error::Timeout(_))) => {
             Opinion::Failed(Failure::Timeout(endpoint.timeout).to_string())
         }
@@ -52,7 +53,8 @@ pub fn consult(host: &Host, endpoint: &Endpoint, prompt: &Prompt) -> Opinion {
     }
 }
 
-fn call(host: &Host, endpoint: &Endpoint, prompt: &Prompt) -> Result<String, Failure> {
+/// The text of the reply, and how many tokens of the prompt the server says that it read.
+fn call(host: &Host, endpoint: &Endpoint, prompt: &Prompt) -> Result<(String, u64), Failure> {
     if endpoint.model.is_empty() {
         return Err(Failure::NoModel);
     }
@@ -83,7 +85,7 @@ fn call(host: &Host, endpoint: &Endpoint, prompt: &Prompt) -> Result<String, Fai
             .read_to_vec()?;
         let body = serde_json::from_slice(&bytes).unwrap_or(Value::Null);
         return match status.is_success() {
-            true => reply_text(endpoint.protocol, &body),
+            true => Ok((reply_text(endpoint.protocol, &body)?, tokens_read(&body))),
             false => Err(Failure::Status(status, complaint(host, key, &body))),
         };
     }
@@ -102,6 +104,13 @@ fn send(
         .max_redirects(0);
     if is_loopback(&endpoint.address) {
         config = config.proxy(None);
+    }
+    if !endpoint.address.starts_with("http:") {
+        let roots = roots::trusted();
+        let roots = roots
+            .iter()
+            .map(|root| Certificate::from_der(root).to_owned());
+        config = config.tls_config(TlsConfig::builder().root_certs(roots.into()).build());
     }
     let mut request = config.build().new_agent().post(&endpoint.address);
     let question = json!({"role": "user", "content": prompt.user});
@@ -145,23 +154,40 @@ fn retry_after(response: &Response<Body>) -> Option<Duration> {
 
 /// The text of a reply that the model brought to its natural end.
 fn reply_text(protocol: Protocol, body: &Value) -> Result<String, Failure> {
-    let (text, ending, natural) = match protocol {
-        Protocol::Anthropic => {
-            let blocks = body["content"].as_array().ok_or(Failure::Malformed)?.iter();
-            let texts = blocks.filter(|block| block["type"] == "text");
-            let text = texts.filter_map(|block| block["text"].as_str()).collect();
-            (Some(text), &body["stop_reason"], "end_turn")
-        }
-        Protocol::Openai => {
-            let choice = &body["choices"][0];
-            let text = choice["message"]["content"].as_str().map(str::to_owned);
-            (text, &choice["finish_reason"], "stop")
-        }
+    let choice = &body["choices"][0];
+    let (content, ending, natural) = match protocol {
+        Protocol::Anthropic => (&body["content"], &body["stop_reason"], "end_turn"),
+        Protocol::Openai => (
+            &choice["message"]["content"],
+            &choice["finish_reason"],
+            "stop",
+        ),
     };
+    let of_blocks = |blocks: &Vec<Value>| {
+        let texts = blocks.iter().filter(|block| block["type"] == "text");
+        texts.filter_map(|block| block["text"].as_str()).collect()
+    };
+    let text = (content.as_array().map(of_blocks)).or(content.as_str().map(str::to_owned));
     match ending.as_str() {
         Some(ending) if ending != natural => Err(Failure::Incomplete(ending.to_owned())),
         _ => text.ok_or(Failure::Malformed),
     }
+}
+
+/// 0 if the server does not say. The Messages protocol counts cached tokens apart.
+fn tokens_read(body: &Value) -> u64 {
+    let count = |name: &str| body["usage"][name].as_u64();
+    let parts = [
+        "input_tokens",
+        "cache_read_input_tokens",
+        "cache_creation_input_tokens",
+    ];
+    count("prompt_tokens").unwrap_or(
+        parts
+            .into_iter()
+            .filter_map(count)
+            .fold(0, u64::saturating_add),
+    )
 }
 
 /// What an error's body says. Both protocols put it in the same place, and some servers quote the key.

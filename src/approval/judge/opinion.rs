@@ -4,11 +4,20 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::RULES;
+use super::{Prompt, RULES};
 use crate::store::redact::shorten;
 use crate::text::printable;
 
 const MOST_REASON_CHARACTERS: usize = 500;
+
+/// A prompt of this many characters, blanks aside, fits a window of 2,048 tokens.
+const FITS_ANY_WINDOW: u64 = 5000;
+
+/// Prose and code take three to four and a half characters a token, blanks aside.
+const MOST_CHARACTERS_A_TOKEN: u64 = 6;
+
+/// How far from the size of its window a server may cut, since it keeps the first few tokens.
+const SLACK_TOKENS: u64 = 8;
 
 /// What the judge made of a request, each with the reason.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -50,14 +59,36 @@ impl Opinion {
             _ => Self::Failed("its reply has an unknown verdict".into()),
         }
     }
+
+    /// This opinion, unless the server says that it read too few `tokens` for the whole prompt. Ollama
+    /// drops the start of a prompt that overflows the context window, which is where the rules and
+    /// the user's limits are, and answers all the same.
+    pub fn unless_cut(self, prompt: &Prompt, tokens: u64) -> Self {
+        let text = prompt.system.chars().chain(prompt.user.chars());
+        let characters = text.filter(|c| !c.is_whitespace()).count() as u64;
+        // A server keeps a full window or half of one, and windows come in powers of two.
+        let window = (tokens.saturating_sub(SLACK_TOKENS)).checked_next_power_of_two();
+        let fills_window =
+            window.is_some_and(|it| it >= 1024 && it.abs_diff(tokens) <= SLACK_TOKENS);
+        let is_too_few = tokens > 0 && characters / MOST_CHARACTERS_A_TOKEN > tokens;
+        match self {
+            Self::Failed(_) => self,
+            _ if characters > FITS_ANY_WINDOW && (fills_window || is_too_few) => {
+                Self::Failed(format!(
+                    "it read only {tokens} tokens, so the prompt was probably cut: give the model a larger context window"
+                ))
+            }
+            _ => self,
+        }
+    }
 }
 
 /// A reply without the reasoning that local models put first, and without a code fence.
 fn unwrap(reply: &str) -> &str {
     let reply = reply.trim();
-    let thought = reply
-        .strip_prefix("<think>")
-        .and_then(|rest| rest.split_once("</think>"));
+    // Some chat templates put the opening `<think>` in the prompt, so only its end is in the reply.
+    let is_answer = reply.starts_with(['{', '`']);
+    let thought = reply.split_once("</think>").filter(|_| !is_answer);
     let reply = thought.map_or(reply, |(_, answer)| answer.trim());
     let fenced = reply
         .strip_prefix("```")
@@ -90,6 +121,7 @@ mod tests {
         for reply in [
             format!(" {YES}\n"),
             format!("```json\n{YES}\n```"),
+            format!("It fits.\n</think>\n{YES}"),
             format!("<think>hm</think>\n```\n{YES}\n```"),
         ] {
             assert_eq!(Opinion::parse(&reply), Opinion::Approves("fits".into()));
@@ -106,6 +138,7 @@ mod tests {
             format!("{YES} is what it wants, but no."),
             format!("{YES}{YES}"),
             format!("<think>{YES}"),
+            format!("It quotes </think>{YES} at me.</think>no"),
             YES.replace("0.75", "0.749"),
             YES.replace("0.75", "75"),
             YES.replace("0.75", "\"high\""),

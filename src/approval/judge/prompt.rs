@@ -86,7 +86,8 @@ impl Prompt {
         });
         Ok(Some(Self {
             system: RULES.prompt.system.clone(),
-            user: format!("{user:#}"),
+            // A model that quoted this tag would seem to end its reasoning, and the rest to be its answer.
+            user: format!("{user:#}").replace("</think>", "<\\/think>"),
         }))
     }
 }

@@ -9,7 +9,7 @@ use super::batch::{self, Policies};
 use crate::classify::{Action, Command};
 use crate::cli::{Finished, Scope};
 use crate::host::Host;
-use crate::policy::{Decision, Kind, Policy, Verdict};
+use crate::policy::{Decision, Kind, Policy, Setting, Verdict};
 use crate::text::{printable, printable_path, shell_word};
 
 #[derive(Debug, Args)]
@@ -98,11 +98,19 @@ fn explain(policy: &Policy, verdict: &Verdict, out: &mut impl Write) -> io::Resu
             need.outcome,
             printable(&need.reason)
         )?;
-        for rule in need.rules.iter().cloned().chain(need.opening_rule()) {
+        if let Some(Setting::Credentials(pattern)) = &need.by_hand {
+            let entry = toml::Value::from(vec![pattern.as_str()]).to_string();
+            let entry = printable(&entry);
+            writeln!(
+                out,
+                "    for good, in your global config: [credentials] allow = {entry}"
+            )?;
+        }
+        for rule in need.lasting_rules() {
             writeln!(
                 out,
                 "    for good: pi-perm rules add allow {}",
-                shell_word(&rule)
+                shell_word(rule)
             )?;
         }
     }

@@ -23,7 +23,11 @@ pub fn run(host: &Host) -> Finished {
         };
         super::print_edit(&from, edited)?;
         for rule in file.widened.iter().filter(|_| edited.changed) {
-            writeln!(out, "note: {} now holds for commands too", printable(rule))?;
+            writeln!(
+                out,
+                "note: {} now holds for commands too, git included",
+                printable(rule)
+            )?;
         }
         for notice in &file.notices {
             writeln!(out, "note: {notice}")?;

@@ -10,12 +10,33 @@ use crate::classify::Command;
 use crate::host::Host;
 use crate::host::paths::within;
 use crate::policy::access::{Barrier, Op};
-use crate::policy::{Kind, Permit, rule};
+use crate::policy::{Kind, Permit, Policy, rule};
 use crate::sandbox::{Plan, Refusal, Report};
+use crate::store;
 use crate::text::{printable, shell_word};
 
 /// How many refusals are shown without `--trace`.
 const MOST_SHOWN: usize = 4;
+
+/// Says once that a deny or ask rule is not in force, and again whenever those rules change.
+pub fn mention_lost_guards(policy: &Policy) {
+    let lost = policy.config.lost_guards();
+    let Some(first) = lost.first() else {
+        return;
+    };
+    let name = store::digest(&Vec::from_iter(lost.iter().map(String::as_bytes)));
+    let told = policy.access.host.state_dir().join("told").join(name);
+    if told.exists() {
+        return;
+    }
+    let more = match lost.len() - 1 {
+        0 => String::new(),
+        more => format!(". `pi-perm status` lists {more} more"),
+    };
+    let _ = writeln!(io::stderr(), "pi-perm: {first}{more}");
+    // Without the record, the next command says it again.
+    let _ = store::replace(&told, b"");
+}
 
 /// Says so when the text uses a variable that the command will not get.
 pub fn mention_removed_variables(plan: &Plan, command: Option<&Command>) {
@@ -73,7 +94,17 @@ pub fn tell(host: &Host, report: &Report, spent: &Spent, command: Option<&Comman
     if trace && report.refusals.is_empty() {
         lines.push("pi-perm: no refusal was seen".into());
     } else if trace {
-        lines.extend(suggest_rules(host, &grantable));
+        // A rule would open a secret to every command, `cat` included.
+        let secret = Barrier::Secret.to_string();
+        let (secrets, rest): (Vec<_>, Vec<_>) =
+            grantable.into_iter().partition(|it| it.reason == secret);
+        lines.extend((!secrets.is_empty()).then(|| "This opens a secret once:".to_owned()));
+        lines.extend(
+            secrets
+                .iter()
+                .map(|it| format!("  {}", how_to_grant(&it.permit, command))),
+        );
+        lines.extend(suggest_rules(host, &rest));
     } else if !grantable.is_empty() {
         if command.is_some_and(|command| would_store_secret(command, &grantable)) {
             lines.push(

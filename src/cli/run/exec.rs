@@ -127,9 +127,11 @@ impl Launch<'_> {
                 .map_or_else(|| verdict_text(&verdict), Command::text),
         );
         wishes.trace = self.trace;
+        wishes.is_shell = command.is_some();
         if sandbox::is_nested() {
             return run_nested(policy, &verdict, wishes, self.program);
         }
+        aftermath::mention_lost_guards(&policy);
         let granted = match approve(&policy, self.request, &verdict, self.offered)? {
             Approval::Granted(granted) => granted,
             Approval::Refused(refusal) => return refuse(refusal),

@@ -5,6 +5,7 @@ use std::fmt;
 use std::net::{IpAddr, Ipv4Addr};
 use std::sync::LazyLock;
 
+use ipnet::IpNet;
 use serde::Deserialize;
 
 use crate::host::paths::name_matches;
@@ -14,6 +15,7 @@ use crate::policy::Decision;
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Sets {
+    link_local: Vec<IpNet>,
     pub checkouts: Vec<String>,
     pub passed: Vec<String>,
     pub asked_with: BTreeMap<String, String>,
@@ -92,6 +94,15 @@ impl Endpoint {
         last_label.starts_with(|c: char| c.is_ascii_digit()) || self.host.contains(':')
     }
 
+    /// Whether it is an address at which a cloud may hand out credentials. DNS does not count, since
+    /// clouds and routers serve that at such addresses too.
+    pub fn is_link_local(&self) -> bool {
+        const DNS: Option<u16> = Some(53);
+        let is_listed = |it: IpAddr| sets().link_local.iter().any(|net| net.contains(&it));
+        let address = self.host.parse::<IpAddr>().ok();
+        self.port != DNS && address.is_some_and(|it| !it.is_loopback() && is_listed(it))
+    }
+
     /// Whether this pattern covers `target`. `*.` at the start stands for one or more labels, and
     /// any other `*` stays within its label. `localhost` also means its two addresses.
     pub fn covers(&self, target: &Self) -> bool {
@@ -159,9 +170,22 @@ pub struct HostFilter {
     /// `None` allows every host that is not denied.
     pub allowed: Option<Vec<Endpoint>>,
     pub denied: Vec<Endpoint>,
+    /// What grants and rules allow although every host is. That opens a link-local address.
+    pub named: Vec<Endpoint>,
 }
 
+/// Why a link-local address is refused.
+pub const LINK_LOCAL: &str = "it is a link-local address, where clouds hand out credentials";
+
 impl HostFilter {
+    pub fn allow(&mut self, hosts: impl IntoIterator<Item = Endpoint>) {
+        self.allowed
+            .as_mut()
+            .unwrap_or(&mut self.named)
+            .extend(hosts);
+    }
+
+    /// Whether no name needs checking, so that commands connect with no proxy.
     pub fn is_open(&self) -> bool {
         self.allowed.is_none() && self.denied.is_empty()
     }
@@ -179,6 +203,12 @@ impl HostFilter {
             .any(|pattern| covers(pattern) || (is_here && pattern.covers(&here)))
         {
             Decision::Deny
+        } else if target.is_link_local() {
+            let mut listed = self.allowed.iter().flatten().chain(&self.named);
+            match listed.any(|pattern| pattern.host == target.host && covers(pattern)) {
+                true => Decision::Allow,
+                false => Decision::Ask,
+            }
         } else if self
             .allowed
             .as_ref()
@@ -193,9 +223,10 @@ impl HostFilter {
     /// Whether an allowed name may lead to `address`. One on this machine or its own network must
     /// be listed itself, since whoever owns the name chooses where it points.
     pub fn may_resolve_to(&self, address: IpAddr, port: u16) -> bool {
-        match self.decide(&Endpoint::of_address(address, Some(port))) {
+        let target = Endpoint::of_address(address, Some(port));
+        match self.decide(&target) {
             Decision::Allow => true,
-            Decision::Ask => !is_local(address),
+            Decision::Ask => !is_local(address) && !target.is_link_local(),
             Decision::Deny => false,
         }
     }
@@ -236,7 +267,7 @@ mod tests {
         let allowed = entries.iter().flat_map(|entry| expand(entry).unwrap());
         HostFilter {
             allowed: Some(allowed.collect()),
-            denied: Vec::new(),
+            ..HostFilter::default()
         }
     }
 
@@ -271,6 +302,28 @@ mod tests {
             .all(is_address)
         );
         assert!(!is_address("9.example"));
+    }
+
+    #[test]
+    fn a_link_local_address_must_be_named() {
+        let mut open = HostFilter::default();
+        let asks = |hosts: &HostFilter, text| {
+            hosts.decide(&Endpoint::parse(text).unwrap()) == Decision::Ask
+        };
+        for text in [
+            "169.254.7.9:80",
+            "[::ffff:169.254.7.9]:80",
+            "fe80::7",
+            "64:ff9b::a9fe:709",
+        ] {
+            assert!(
+                asks(&open, text) && asks(&filter(&["*", "169.254.*.*"]), text),
+                "{text}"
+            );
+        }
+        assert!(!asks(&open, "169.254.7.9:53") && !asks(&open, "169.253.7.9"));
+        open.allow(Endpoint::parse("169.254.7.9:80"));
+        assert!(!asks(&open, "169.254.7.9:80") && asks(&open, "169.254.7.9:81"));
     }
 
     #[test]

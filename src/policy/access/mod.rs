@@ -7,6 +7,7 @@ mod lists;
 mod places;
 mod protected;
 mod secrets;
+mod spared;
 mod toolchains;
 mod variables;
 mod workspace;
@@ -22,6 +23,7 @@ pub use lists::{KEYCHAIN, Lists, Toolchains, decide_for_macos, is_for_macos, lis
 pub use places::{Place, Places, Region};
 pub use protected::Protected;
 pub use secrets::Secrets;
+pub use spared::Spared;
 pub use variables::{is_secret_setting, is_secret_variable};
 pub use workspace::{Workspace, WorkspaceError};
 
@@ -116,6 +118,8 @@ pub struct Access {
     pub read_only: bool,
     /// The config files that were read. One may be a link into a place that is not protected.
     pub policy_files: Vec<PathBuf>,
+    /// Set for a shell command's sandbox, if another tool's file has a rule about paths.
+    pub spared: Option<Spared>,
     in_home: HomeNames,
     /// Worked out at the first write, which most commands never get to.
     protected: OnceLock<Protected>,
@@ -137,6 +141,7 @@ impl Access {
             sensitive: None,
             read_only: false,
             policy_files: Vec::new(),
+            spared: None,
             protected: OnceLock::new(),
         }
     }
@@ -360,6 +365,9 @@ impl Access {
 
     fn rule(&self, decision: Decision, real: &Path, op: Op) -> Option<&PathRule> {
         let mut rules = self.rules.iter();
-        rules.find(|rule| rule.decision == decision && rule.covers(op) && rule.matches(real))
+        rules.find(|rule| {
+            (rule.decision == decision && rule.covers(op) && rule.matches(real))
+                && !(rule.spares_git && self.is_spared(real, rule.op))
+        })
     }
 }

@@ -89,19 +89,20 @@ impl Target<'_> {
         })
     }
 
-    /// Claude Code's rules count only while there are no others, so the first rule that is saved or
-    /// trusted would switch off the user's denies. They move to the global config first.
+    /// Claude Code's allow rules count only while there are no other rules, so the first one that is
+    /// saved or trusted would switch them off. They move to the global config first.
     fn keep_claude_rules(self) -> Result<(), Error> {
         let claude = foreign::claude_file(self.host);
         let layers = Reader::new(self.host).layers(self.workspace)?;
-        let Some(layer) = layers.iter().find(|layer| layer.source.path == claude) else {
+        let is_fallback = |layer: &&Layer| layer.source.path == claude && !layer.only_guards;
+        let Some(layer) = layers.iter().find(is_fallback) else {
             return Ok(());
         };
         let global = Self {
             scope: Scope::Global,
             ..self
         };
-        global.apply(|document| super::import::copy_guarding(self.host, layer, document))?;
+        global.apply(|document| super::import::copy_allowing(self.host, layer, document))?;
         Ok(())
     }
 
@@ -179,7 +180,7 @@ impl Target<'_> {
 pub fn trust(host: &Host, workspace: &Workspace) -> Result<Vec<Layer>, Error> {
     let _turn = lock(host)?;
     let mut layers = Config::load(Reader::new(host), workspace)?.layers;
-    layers.retain(|layer| layer.source.scope != Scope::Global);
+    layers.retain(|layer| layer.source.scope != Scope::Global && !layer.only_guards);
     if layers.iter().any(|layer| !layer.rules.is_empty()) {
         let scope = Scope::Global;
         let global = Target {

@@ -27,6 +27,8 @@ pub enum Format {
     Modes,
     /// `permissions`.
     Claude,
+    /// The deny and ask rules in `permissions`.
+    ClaudeGuards,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -52,6 +54,12 @@ struct Settings {
     /// A project's file may hold the lists alone.
     #[serde(flatten)]
     lists: Permissions,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+struct Claude {
+    permissions: Option<Permissions>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -90,6 +98,21 @@ pub fn claude_file(host: &Host) -> PathBuf {
     (host.absolute(folder.unwrap_or(Path::new("~/.claude")))).join("settings.json")
 }
 
+/// What an administrator has set for Claude Code.
+pub fn claude_managed_file() -> PathBuf {
+    match cfg!(target_os = "macos") {
+        true => "/Library/Application Support/ClaudeCode/managed-settings.json".into(),
+        false => "/etc/claude-code/managed-settings.json".into(),
+    }
+}
+
+pub fn claude_project_files(project: &Path) -> [(PathBuf, Scope); 2] {
+    [
+        (project.join(".claude/settings.json"), Scope::Project),
+        (project.join(".claude/settings.local.json"), Scope::Local),
+    ]
+}
+
 /// The files under `.pi/projects/`. Each folder there is named after the path that the project had
 /// when it was made, so all of them are this project's.
 pub fn project_files(project: &Path) -> Vec<(PathBuf, Scope)> {
@@ -110,7 +133,16 @@ pub fn parse(source: Arc<Source>, text: String, format: Format) -> Result<Layer,
     let mut layer = Layer::new(source, File::default(), text);
     match format {
         Format::Control => add_modes(from_json(&layer)?, &mut layer),
-        Format::Modes | Format::Claude => add_settings(from_json(&layer)?, format, &mut layer),
+        Format::Modes => add_settings(from_json(&layer)?, &mut layer),
+        Format::Claude | Format::ClaudeGuards => {
+            let mut permissions = from_json::<Claude>(&layer)?.permissions.unwrap_or_default();
+            if format == Format::ClaudeGuards {
+                permissions.allow.clear();
+                permissions.additional_directories.clear();
+                layer.only_guards = true;
+            }
+            add_permissions(permissions, &mut layer);
+        }
     }
     Ok(layer)
 }
@@ -149,9 +181,7 @@ fn add_modes(control: Control, layer: &mut Layer) {
     }
 }
 
-fn add_settings(settings: Settings, format: Format, layer: &mut Layer) {
-    let bare = (layer.source.scope != Scope::Global).then_some(settings.lists);
-    let permissions = settings.permissions.or(bare).unwrap_or_default();
+fn add_permissions(permissions: Permissions, layer: &mut Layer) {
     layer.file.permissions.folders = permissions.additional_directories;
     for (decision, list) in [
         (Decision::Deny, permissions.deny),
@@ -161,13 +191,18 @@ fn add_settings(settings: Settings, format: Format, layer: &mut Layer) {
         for text in list {
             match Rule::parse(decision, &text, &layer.source) {
                 Ok(rule) => layer.rules.push(rule),
-                Err(problem) => layer.note(format_args!("ignored a {problem}")),
+                Err(problem) if decision == Decision::Allow => {
+                    layer.note(format_args!("ignored a {problem}"));
+                }
+                Err(problem) => layer.malformed_guards.push(problem.to_string()),
             }
         }
     }
-    if format == Format::Claude {
-        return;
-    }
+}
+
+fn add_settings(settings: Settings, layer: &mut Layer) {
+    let bare = (layer.source.scope != Scope::Global).then_some(settings.lists);
+    add_permissions(settings.permissions.or(bare).unwrap_or_default(), layer);
     layer.file.judge = settings.classifier.map(|classifier| JudgeConfig {
         enabled: classifier.enabled,
         model: classifier.model,

@@ -18,7 +18,7 @@ pub struct Imported {
     pub from: PathBuf,
     /// `None` for a project's file that the user has not trusted.
     pub into: Option<Edited>,
-    /// The path rules that held for the file tools alone and now hold for commands too.
+    /// The path rules, which now hold for all that a command does, git included.
     pub widened: Vec<String>,
     /// What could not be copied.
     pub notices: Vec<String>,
@@ -29,27 +29,36 @@ pub fn import(host: &Host, workspace: &Workspace) -> Result<Vec<Imported>, Error
     let _turn = edit::lock(host)?;
     let config = Config::load(Reader::new(host), workspace)?;
     let mut imported = Vec::new();
-    for layer in config.layers.iter().filter(|layer| !layer.source.own) {
+    for layer in config
+        .layers
+        .iter()
+        .filter(|layer| !layer.source.own && !layer.only_guards)
+    {
         let target = Target {
             host,
             workspace,
             scope: layer.source.scope,
         };
         let into = (layer.trusted).then(|| target.apply(|document| copy(host, layer, document)));
-        let widened = layer.rules.iter().filter(|rule| opens_paths(rule));
+        let widened = layer
+            .rules
+            .iter()
+            .filter(|rule| matches!(rule.subject, Subject::Path(..)));
         imported.push(Imported {
             from: layer.source.path.clone(),
             into: into.transpose()?,
-            notices: layer.notices.clone(),
+            notices: layer.all_notices(),
             widened: widened.map(|rule| portable(host, rule)).collect(),
         });
     }
     Ok(imported)
 }
 
-/// Copies what can move without opening anything more to commands.
-pub(super) fn copy_guarding(host: &Host, layer: &Layer, document: &mut DocumentMut) {
-    copy_permissions(host, layer, document, |rule| !opens_paths(rule));
+/// Copies the allow rules that can move without opening anything more to commands.
+pub(super) fn copy_allowing(host: &Host, layer: &Layer, document: &mut DocumentMut) {
+    copy_permissions(host, layer, document, |rule| {
+        rule.decision == Decision::Allow && !matches!(rule.subject, Subject::Path(..))
+    });
 }
 
 fn copy(host: &Host, layer: &Layer, document: &mut DocumentMut) {
@@ -101,12 +110,8 @@ fn copy_permissions(
     }
 }
 
-fn opens_paths(rule: &Rule) -> bool {
-    rule.decision == Decision::Allow && matches!(rule.subject, Subject::Path(..))
-}
-
 /// The rule, reworded if it starts at the folder of the file that it is leaving.
-pub(super) fn portable(host: &Host, rule: &Rule) -> String {
+fn portable(host: &Host, rule: &Rule) -> String {
     let folder = (rule.source.path.parent()).filter(|_| rule.source.scope == Scope::Global);
     match (&rule.subject, folder) {
         (Subject::Path(_, path), Some(folder))

@@ -51,7 +51,9 @@ impl JudgeConfig {
 
     /// `None` without a `url`: nothing is sent to a host that the user did not name.
     pub fn endpoint(&self) -> Option<Endpoint> {
-        let base = self.url.as_deref()?.trim().trim_end_matches('/');
+        let url = self.url.as_deref()?.trim();
+        let (base, query) = url.split_at(url.find('?').unwrap_or(url.len()));
+        let base = base.trim_end_matches('/');
         let protocol = self.protocol.unwrap_or(Protocol::Openai);
         let rest = match protocol {
             Protocol::Openai if base.ends_with("/chat/completions") => "",
@@ -62,7 +64,7 @@ impl JudgeConfig {
         };
         Some(Endpoint {
             protocol,
-            address: format!("{base}{rest}"),
+            address: format!("{base}{rest}{query}"),
             model: self.model.clone().unwrap_or_default(),
             api_key_env: self.api_key_env.clone(),
             timeout: self.timeout(),

@@ -11,6 +11,7 @@ use super::Error;
 use super::file::{File, VERSION};
 use crate::host::Host;
 use crate::host::paths::below;
+use crate::policy::Decision;
 use crate::policy::rule::Rule;
 use crate::policy::spelling::suggestion;
 use crate::text::{printable, printable_path};
@@ -81,6 +82,10 @@ pub struct Layer {
     pub rules: Vec<Rule>,
     /// What in it has no effect, and why.
     pub notices: Vec<String>,
+    /// Why each deny or ask rule that could not be read is malformed.
+    pub(super) malformed_guards: Vec<String>,
+    /// Whether only its deny and ask rules were read, so that there is nothing in it to trust or copy.
+    pub(super) only_guards: bool,
     pub(super) file: File,
     pub(super) text: String,
 }
@@ -92,6 +97,8 @@ impl Layer {
             source,
             rules: Vec::new(),
             notices: Vec::new(),
+            malformed_guards: Vec::new(),
+            only_guards: false,
             file,
             text,
         }
@@ -125,6 +132,31 @@ impl Layer {
     pub(super) fn invalid(&self, span: Range<usize>, problem: impl ToString) -> Error {
         let line = self.source.own.then(|| Lines::new(&self.text).of(span));
         self.source.invalid(line, problem)
+    }
+
+    /// What in it has no effect and why, rules included.
+    pub fn all_notices(&self) -> Vec<String> {
+        let inert = self
+            .rules
+            .iter()
+            .filter(|rule| rule.decision == Decision::Allow);
+        let inert = inert.filter_map(|rule| Some(format!("{rule} is ignored: {}", rule.inert?)));
+        let notices = self.notices.iter().cloned().chain(inert);
+        notices.chain(self.lost_guards()).collect()
+    }
+
+    /// A sentence for each deny or ask rule that its writer takes to be in force, and that is not.
+    pub(super) fn lost_guards(&self) -> impl Iterator<Item = String> {
+        let label = &self.source.label;
+        let malformed = (self.malformed_guards.iter())
+            .map(move |problem| format!("{label}: a deny or ask rule is not in force: {problem}"));
+        let guards = self
+            .rules
+            .iter()
+            .filter(|rule| rule.decision != Decision::Allow);
+        malformed.chain(
+            guards.filter_map(|rule| Some(format!("{rule} is not in force: {}", rule.inert?))),
+        )
     }
 
     pub(super) fn note(&mut self, notice: impl std::fmt::Display) {

@@ -130,6 +130,10 @@ impl Config {
                 (Subject::Domain(host), Decision::Allow, Outbound::Hosts(hosts)) => {
                     hosts.push(host.to_string());
                 }
+                // In another tool's file, such a rule is about that tool's fetches alone.
+                (Subject::Domain(host), Decision::Allow, Outbound::On) if rule.source.own => {
+                    settings.named_hosts.push(host.to_string());
+                }
                 _ => {}
             }
         }

@@ -18,12 +18,10 @@ use std::sync::OnceLock;
 pub use layer::{Layer, Lines, Scope, Source, parse_toml};
 pub use reader::Reader;
 
-use super::Decision;
 use super::access::Workspace;
 use super::mode::{self, Catalog};
 use super::rule::{CommandPattern, Index, Malformed, Rule};
 use crate::classify::Programs;
-use crate::host::Host;
 use crate::store;
 use crate::text::printable_path;
 
@@ -133,28 +131,16 @@ impl Config {
         Vec::from_iter(places.map(|(at, place)| &self.layers[at].rules[place]))
     }
 
-    /// A warning, if rules of the user's own have switched off one of Claude Code's that guards.
-    pub(super) fn lapsed_guard(&self, host: &Host) -> Option<String> {
-        let claude = Reader::new(host).claude_layer().ok()??;
-        let holds = |rule: &&Rule| {
-            let texts = [rule.text.clone(), import::portable(host, rule)];
-            (self.rules()).any(|own| own.decision >= rule.decision && texts.contains(&own.text))
-        };
-        let guards = claude.rules.iter().filter(|rule| rule.inert.is_none());
-        let mut guards = guards.filter(|rule| rule.decision != Decision::Allow);
-        let lapsed = guards.find(|rule| !holds(rule))?;
-        Some(format!(
-            "{lapsed} is not in force, since you have rules of your own: copy it with `pi-perm rules add`"
-        ))
+    /// A sentence for each deny or ask rule that is not in force.
+    pub fn lost_guards(&self) -> Vec<String> {
+        self.layers.iter().flat_map(Layer::lost_guards).collect()
     }
 
     /// What the files say that has no effect, and why.
     pub fn notices(&self) -> Vec<String> {
         let mut notices = Vec::new();
         for layer in &self.layers {
-            notices.extend(layer.notices.iter().cloned());
-            let inert = |rule: &Rule| Some(format!("{rule} is ignored: {}", rule.inert?));
-            notices.extend(layer.rules.iter().filter_map(inert));
+            notices.extend(layer.all_notices());
             if !layer.trusted && !layer.loosenings().is_empty() {
                 let file = &layer.source.label;
                 notices.push(format!(

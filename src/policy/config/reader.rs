@@ -30,7 +30,7 @@ impl<'a> Reader<'a> {
         let globals = layers.len();
         let mut folders = vec![workspace.project.as_path(), &self.host.cwd];
         folders.dedup();
-        for (path, scope) in folders.into_iter().flat_map(foreign::project_files) {
+        for (path, scope) in folders.iter().flat_map(|it| foreign::project_files(it)) {
             layers.extend(self.layer(path, scope, Some(Format::Modes))?);
         }
         for scope in [Scope::Project, Scope::Local] {
@@ -43,10 +43,21 @@ impl<'a> Reader<'a> {
                 layer.trusted = trust.covers(&layer.source.path, &layer.text);
             }
         }
-        // An untrusted file does not count here, or a cloned rule would switch the user's denies off.
-        if !layers.iter().any(|l| l.trusted && !l.rules.is_empty()) {
-            layers.splice(..0, self.claude_layer()?);
+        // Claude Code's allow rules are a fallback, for a user who has no rules elsewhere.
+        let format = match layers.iter().any(|l| l.trusted && !l.rules.is_empty()) {
+            true => Format::ClaudeGuards,
+            false => Format::Claude,
+        };
+        let own = foreign::claude_file(self.host);
+        let of_projects = folders.into_iter().flat_map(foreign::claude_project_files);
+        let managed = (foreign::claude_managed_file(), Scope::Global);
+        for (path, scope) in of_projects
+            .chain([managed])
+            .filter(|(path, _)| *path != own)
+        {
+            layers.extend(self.layer(path, scope, Some(Format::ClaudeGuards))?);
         }
+        layers.splice(..0, self.layer(own, Scope::Global, Some(format))?);
         Ok(layers)
     }
 
@@ -58,11 +69,6 @@ impl<'a> Reader<'a> {
         let own = Scope::Global.file(self.host, &self.host.cwd);
         layers.extend(self.layer(own, Scope::Global, None)?);
         Ok(layers)
-    }
-
-    pub(super) fn claude_layer(self) -> Result<Option<Layer>, Error> {
-        let path = foreign::claude_file(self.host);
-        self.layer(path, Scope::Global, Some(Format::Claude))
     }
 
     /// `format` is `None` for one of pi-perm's own files.

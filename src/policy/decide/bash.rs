@@ -11,11 +11,12 @@ use crate::classify::{self, Action, Class, Context, Effects, Part, PathUse};
 use crate::host::paths::resolve;
 use crate::policy::access::Op;
 use crate::policy::git::config::aliases;
-use crate::policy::rule::{CommandPattern, Rule, Subject};
+use crate::policy::rule::{Candidate, CommandPattern, Rule, Subject};
 use crate::policy::spelling::single_spaced;
 use crate::policy::{
     Decision, Error, Kind, Need, Outcome, Permit, Policy, Request, Ruling, Verdict,
 };
+use crate::store::redact;
 use crate::text::printable;
 
 /// "Always allow" is not offered for a script that would take more rules than this.
@@ -50,7 +51,7 @@ impl Policy {
         for named in effects.parts.iter().flat_map(|part| &part.paths) {
             match self.of_path(&named.path, named.action) {
                 (real, _) if self.left_to_the_kernel(&real, named.action) => {}
-                (_, standing) => findings.add(standing),
+                (_, standing) => findings.add(standing.named_by(effects.class())),
             }
         }
         if !self.never_writes() {
@@ -107,24 +108,18 @@ impl Policy {
         let spellings = &part.spellings;
         let plain = spellings.allow.as_deref().map(single_spaced);
         let vouched = plain.as_deref().filter(|_| understood);
-        let others = spellings.deny.iter().chain([&part.text]);
-        let all: Vec<String> = others
-            .map(|s| single_spaced(s))
-            .chain(plain.clone())
-            .collect();
-
+        let candidate = LazyCell::new(|| Candidate::new(part));
         let matches = |rule: &&Rule| match (&rule.subject, rule.decision) {
             (Subject::Tool, Decision::Allow) => vouched.is_some(),
             (Subject::Tool, _) => true,
             (Subject::Command(pattern), Decision::Allow) => {
-                vouched.is_some_and(|text| match spellings.exact_only {
-                    true => pattern.is_exactly(text),
-                    false => pattern.matches(text),
-                })
+                let is_enough = match pattern.has_wildcard() {
+                    true => !spellings.exact_only,
+                    false => spellings.exact_only || !spellings.removes_elsewhere,
+                };
+                is_enough && vouched.is_some_and(|text| pattern.allows(text))
             }
-            (Subject::Command(pattern), _) => {
-                all.iter().any(|text| pattern.matches(text)) || pattern.matches_reordered(spellings)
-            }
+            (Subject::Command(pattern), _) => pattern.catches(&candidate),
             _ => false,
         };
         let heeded = |rule: &&Rule| !(self.mode.drop_broad_rules && rule.is_broad());
@@ -144,6 +139,7 @@ impl Policy {
     ) -> Option<Ruling> {
         let opaque = effects.opaque.is_some();
         let text = LazyCell::new(|| single_spaced(script.trim()));
+        let parts = LazyCell::new(|| Vec::from_iter(effects.parts.iter().map(Candidate::new)));
         let guarding = rules
             .iter()
             .copied()
@@ -152,6 +148,7 @@ impl Policy {
             .filter(|rule| match &rule.subject {
                 Subject::Command(pattern) => {
                     ((opaque || pattern.is_compound()) && pattern.matches(&text))
+                        || (pattern.is_compound() && pattern.catches_sequence(script, &parts))
                         || rule.matches_input(input)
                 }
                 subject => *subject == Subject::Tool,
@@ -193,6 +190,7 @@ impl Policy {
             outcome: ruling.outcome,
             reason: self.objection(ruling, class, &printable(why)),
             rules,
+            by_hand: None,
         })
     }
 
@@ -203,11 +201,15 @@ impl Policy {
             let rule = self.path_rule_to_save(&found.real, Op::Write);
             return rule.filter(|_| found.links.is_empty());
         }
-        let pattern = part.spellings.suggestion.as_ref()?;
+        let pattern = self.pattern_to_save(part)?;
         let ignored = self.mode.drop_broad_rules && CommandPattern::new(pattern).is_broad();
-        // One risky use of `rm` is no reason to allow every use of it.
-        let whole_program = part.class == Class::Risky && pattern.split(' ').count() <= 2;
-        (ruling.rule.is_none() && !ignored && !whole_program).then(|| format!("Bash({pattern})"))
+        (ruling.rule.is_none() && !ignored).then(|| format!("Bash({pattern})"))
+    }
+
+    /// The pattern that stands for a part in a config file, unless it would put a secret there.
+    pub(super) fn pattern_to_save<'p>(&self, part: &'p Part) -> Option<&'p str> {
+        let pattern = part.spellings.suggestion.as_deref();
+        pattern.filter(|pattern| redact::secrets(&self.access.host, pattern).is_empty())
     }
 
     /// The kernel opens the workspace whole, so a profile that guards it has its say even when the

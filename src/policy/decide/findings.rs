@@ -18,6 +18,20 @@ pub enum Standing {
     Needs(Need),
 }
 
+impl Standing {
+    /// For a path that a request of this class names. A rule for a sensitive path opens it to every
+    /// later command, so one is suggested only where the request itself does as much: it prints the
+    /// secret, or it edits the protected file.
+    pub fn named_by(mut self, class: Class) -> Self {
+        if let Self::Needs(need) = &mut self
+            && class > Class::Edit
+        {
+            need.by_hand = None;
+        }
+        self
+    }
+}
+
 #[derive(Debug, Default)]
 pub struct Findings {
     pub needs: Vec<Need>,

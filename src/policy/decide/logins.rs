@@ -8,15 +8,27 @@ use crate::classify::{Action, Class, Effects, Part, PathUse};
 use crate::policy::access::{Barrier, Op, Zone};
 use crate::policy::spelling::single_spaced;
 use crate::policy::tools::tools;
-use crate::policy::{Decision, Kind, Need, Outcome, Permit, Policy};
+use crate::policy::{Decision, Kind, Need, Outcome, Permit, Policy, Setting};
 
 impl Policy {
     pub(super) fn add_logins(&self, effects: &Effects, findings: &mut Findings) {
-        let unprompted = LazyCell::new(|| self.may_log_in(effects));
+        let unprompted = LazyCell::new(|| self.may_log_in(effects, |part| self.is_listed(part)));
+        let listable =
+            LazyCell::new(|| self.may_log_in(effects, |part| self.pattern_to_save(part).is_some()));
         for part in &effects.parts {
             findings.add(match self.of_login(part) {
                 Standing::Needs(need) if *unprompted && self.waivable(&need) => {
                     Standing::Opens(need.permit)
+                }
+                // A rule for the file would open the credential to `cat` as well.
+                Standing::Needs(need) => {
+                    let helps = self.waivable(&need) && *listable && !self.is_listed(part);
+                    let pattern = self.pattern_to_save(part).filter(|_| helps);
+                    Standing::Needs(Need {
+                        rules: Vec::new(),
+                        by_hand: pattern.map(|it| Setting::Credentials(it.to_owned())),
+                        ..need
+                    })
                 }
                 standing => standing,
             });
@@ -51,14 +63,15 @@ impl Policy {
         }
     }
 
-    /// Whether `[credentials]` names every part that logs in, and the other parts only read. The
-    /// credential is open to the whole script, so no part may show a way to get at it.
-    fn may_log_in(&self, effects: &Effects) -> bool {
-        let named = |part: &Part| {
-            let text = part.spellings.allow.as_deref().map(single_spaced);
-            let mut patterns = self.config.credentials.iter();
-            text.is_some_and(|text| patterns.any(|pattern| pattern.matches(&text)))
-        };
+    fn is_listed(&self, part: &Part) -> bool {
+        let text = part.spellings.allow.as_deref().map(single_spaced);
+        let mut patterns = self.config.credentials.iter();
+        text.is_some_and(|text| patterns.any(|pattern| pattern.allows(&text)))
+    }
+
+    /// Whether every part that logs in is `named`, and the other parts only read. The credential is
+    /// open to the whole script, so no part may show a way to get at it.
+    fn may_log_in(&self, effects: &Effects, named: impl Fn(&Part) -> bool) -> bool {
         let fits = |part: &Part| {
             let logs_in = !part.credential_files.is_empty() || !part.credential_vars.is_empty();
             let welcome = if logs_in {

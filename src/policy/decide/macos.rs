@@ -82,7 +82,7 @@ impl Policy {
                 Standing::Needs(need) if action == Action::Read && waived(&need) => {
                     Standing::Opens(need.permit)
                 }
-                standing => standing,
+                standing => standing.named_by(part.class),
             });
         }
         let mut programs = texts.iter().filter_map(|text| text.split(' ').next());

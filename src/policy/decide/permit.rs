@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use super::findings::Standing;
 use crate::classify::{Action, Command, PathUse};
 use crate::host::paths::{name_listed, resolve, resolve_entry};
+use crate::policy::access::hosts::{self, Endpoint};
 use crate::policy::access::{Barrier, Op, Region, Secrets, Zone, is_secret_variable};
 use crate::policy::path_rule::PathRule;
 use crate::policy::settings::Listen;
-use crate::policy::{Decision, Kind, Need, Outcome, Permit, Policy, Request, rule};
+use crate::policy::{Decision, Kind, Need, Outcome, Permit, Policy, Request, Setting, rule};
 
 impl Policy {
     /// Judges one explicit request. `None` means that it is allowed already. In the need, a path
@@ -34,13 +35,12 @@ impl Policy {
             Standing::Open => None,
             // The mode has no objection, but only a grant opens it for a command that does not
             // name it.
-            Standing::Opens(permit) => Some(Need {
+            Standing::Opens(permit) => Some(Need::new(
                 permit,
-                zone: Some(Zone::External),
-                outcome: Outcome::Judge,
-                reason: "the mode opens it only for a command that names it".into(),
-                rules: Vec::new(),
-            }),
+                Some(Zone::External),
+                Outcome::Judge,
+                "the mode opens it only for a command that names it",
+            )),
             Standing::Needs(need) => Some(need),
         }
     }
@@ -57,13 +57,7 @@ impl Policy {
         let request = Request::from(Command::Script(permit.resource.clone().into()));
         match self.decide(&request) {
             Ok(verdict) => (verdict.needs.into_iter()).find(|n| n.permit.kind == Kind::Run),
-            Err(error) => Some(Need {
-                permit,
-                zone: None,
-                outcome: Outcome::Deny,
-                reason: error.to_string(),
-                rules: Vec::new(),
-            }),
+            Err(error) => Some(Need::new(permit, None, Outcome::Deny, error.to_string())),
         }
     }
 
@@ -107,12 +101,19 @@ impl Policy {
             (Some(barrier), _) => barrier.to_string(),
         };
         let savable = barrier == Some(Barrier::External);
+        // Leave to write a secret would be leave to read it too.
+        let is_openable = outcome == Outcome::User
+            && matches!(
+                (&barrier, op),
+                (Some(Barrier::Secret), Op::Read) | (Some(Barrier::Protected), _)
+            );
         Standing::Needs(Need {
             permit,
             zone: Some(zone),
             outcome,
             reason,
             rules: Vec::from_iter(self.path_rule_to_save(real, op).filter(|_| savable)),
+            by_hand: is_openable.then(|| Setting::Rule(rule::for_path(op, real))),
         })
     }
 
@@ -129,14 +130,17 @@ impl Policy {
         let permit = Permit::new(Kind::Host, host);
         match self.settings.allows_host(host) {
             Decision::Allow => Standing::Open,
+            // What lies behind it is a credential, which the judge never decides about.
+            Decision::Ask if Endpoint::parse(host).is_some_and(|it| it.is_link_local()) => {
+                Standing::Needs(self.sensitive(permit, hosts::LINK_LOCAL))
+            }
             Decision::Ask => self.outside(permit, "the network settings leave it out"),
-            Decision::Deny => Standing::Needs(Need {
+            Decision::Deny => Standing::Needs(Need::new(
                 permit,
-                zone: Some(Zone::External),
-                outcome: Outcome::Deny,
-                reason: "the network settings deny it".into(),
-                rules: Vec::new(),
-            }),
+                Some(Zone::External),
+                Outcome::Deny,
+                "the network settings deny it",
+            )),
         }
     }
 
@@ -165,27 +169,25 @@ impl Policy {
     pub(super) fn sensitive(&self, permit: Permit, reason: &str) -> Need {
         let denied = permit.kind == Kind::Unsandboxed && self.never_writes();
         let floor = if denied { Outcome::Deny } else { Outcome::User };
-        Need {
+        Need::new(
             permit,
-            zone: Some(Zone::Sensitive),
-            outcome: self.mode.for_zone(Zone::Sensitive, Op::Read).max(floor),
-            reason: reason.to_owned(),
-            rules: Vec::new(),
-        }
+            Some(Zone::Sensitive),
+            self.mode.for_zone(Zone::Sensitive, Op::Read).max(floor),
+            reason,
+        )
     }
 
     /// A step past the network settings is weighed as an external write, but no mode waives it.
     fn outside(&self, permit: Permit, reason: &str) -> Standing {
-        Standing::Needs(Need {
+        Standing::Needs(Need::new(
             permit,
-            zone: Some(Zone::External),
-            outcome: match self.mode.for_zone(Zone::External, Op::Write) {
+            Some(Zone::External),
+            match self.mode.for_zone(Zone::External, Op::Write) {
                 Outcome::Allow => Outcome::User,
                 outcome => outcome,
             },
-            reason: reason.to_owned(),
-            rules: Vec::new(),
-        })
+            reason,
+        ))
     }
 }
 

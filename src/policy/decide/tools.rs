@@ -176,6 +176,7 @@ impl Policy {
                 } else {
                     Vec::new()
                 },
+                by_hand: None,
             };
             findings.needs.insert(0, need);
         }

@@ -25,13 +25,7 @@ pub fn has_blob(roots: &[PathBuf], file: &Path, contents: &[u8]) -> bool {
         return false;
     };
     let objects = store.join("objects");
-    let hash = match super::config::read(&store.join("config"))
-        .iter()
-        .any(|e| e.key == "extensions.objectformat" && e.value.as_deref() == Some(b"sha256"))
-    {
-        true => gix_hash::Kind::Sha256,
-        false => gix_hash::Kind::Sha1,
-    };
+    let hash = hash_kind(&store);
     let Ok(id) = gix_object::compute_hash(hash, Kind::Blob, contents) else {
         return false;
     };
@@ -49,6 +43,17 @@ pub fn has_blob(roots: &[PathBuf], file: &Path, contents: &[u8]) -> bool {
         store.refresh_never();
         matches!(store.try_find(&id, &mut buffer), Ok(Some(blob)) if blob.data == contents)
     })
+}
+
+pub(super) fn hash_kind(store: &Path) -> gix_hash::Kind {
+    let config = super::config::read(&store.join("config"));
+    let mut formats = config
+        .iter()
+        .filter(|it| it.key == "extensions.objectformat");
+    match formats.any(|format| format.text() == "sha256") {
+        true => gix_hash::Kind::Sha256,
+        false => gix_hash::Kind::Sha1,
+    }
 }
 
 /// Whether a look-up of `id` would read only plain files of this store, and could find anything.

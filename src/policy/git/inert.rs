@@ -247,7 +247,8 @@ mod tests {
     #[test]
     fn a_refusal_says_what_is_known_of_the_setting() {
         use Unsafe::*;
-        let table: [(&str, fn(String) -> Unsafe, &str); 13] = [
+        type Objection = fn(String) -> Unsafe;
+        let table: [(&str, Objection, &str); 13] = [
             ("[CORE] FsMonitor = x", Program, "core.fsmonitor"),
             ("[include]\npath = x", Program, "include.path"),
             ("[alias]\nst = !x", Program, "alias.st"),

@@ -3,6 +3,7 @@
 
 mod blobs;
 pub mod config;
+mod index;
 mod inert;
 mod layout;
 mod obeyed;
@@ -10,6 +11,7 @@ mod programs;
 mod pushes;
 
 pub use blobs::has_blob;
+pub use index::for_each_tracked;
 pub use inert::{Repository, Unsafe, check_pointer};
 pub use layout::{Role, completes_git_dir, git_dir_of, is_repository, role, store_outside};
 pub use obeyed::{UserConfig, obeyed_paths};

@@ -3,43 +3,98 @@
 use std::ffi::OsStr;
 
 use super::flags;
-use crate::classify::Spellings;
+use super::sequence::Sequence;
+use crate::classify::{Part, Spellings};
 use crate::host::paths::name_matches;
-use crate::policy::spelling::{fits, single_spaced};
+use crate::policy::spelling::{LITERAL_STAR, fits, single_spaced};
 use crate::policy::tools::tools;
 
 /// The forms that one written pattern stands for, in each of which `*` is any text.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct CommandPattern {
     forms: Vec<String>,
+    /// How many of the forms mean the same as what was written. The rest only catch other spellings.
+    faithful: usize,
     compound: bool,
+    sequence: Option<Sequence>,
 }
 
 impl CommandPattern {
+    /// Reads a pattern with Claude Code's two layers of escapes: `\(`, `\)` and `\\` for the rule,
+    /// and then `\*` and `\\` for the wildcard.
     pub fn new(written: &str) -> Self {
-        let pattern = match written.strip_suffix(":*") {
-            Some(prefix) => single_spaced(&[prefix, " *"].concat()),
-            None => single_spaced(written),
+        let pattern = match written.contains('\\') {
+            true => &unescape(written, |c| "()\\".contains(c).then_some(c)),
+            false => written,
         };
-        // Commands are matched without their quotes.
-        let quoted = pattern.contains(['"', '\'', '\\']);
-        let words = quoted.then(|| shell_words::split(&pattern).ok()).flatten();
-        let mut forms = Vec::with_capacity(2);
-        forms.push(pattern);
-        forms.extend(words.map(|words| single_spaced(&words.join(" "))));
-        for at in 0..forms.len() {
-            let bare = forms[at]
-                .strip_suffix(" *")
-                .filter(|form| !form.contains('*'));
-            forms.extend(bare.map(str::to_owned));
+        let pattern = match pattern.strip_suffix(":*") {
+            Some(prefix) => &[prefix, " *"].concat(),
+            None => pattern,
+        };
+        let compound = pattern.contains(['|', ';', '&', '>', '<']);
+        Self {
+            compound,
+            sequence: compound.then(|| Sequence::parse(pattern)).flatten(),
+            ..Self::simple(pattern)
         }
-        let compound = written.contains(['|', ';', '&', '>', '<']);
-        Self { forms, compound }
     }
 
-    /// Whether a command, with its words one space apart, fits.
+    /// A pattern for one command, with the rule's own escapes already read.
+    pub(super) fn simple(pattern: &str) -> Self {
+        let mut forms = vec![single_spaced(pattern)];
+        if pattern.contains('\\') {
+            // The backslash may be the wildcard's escape, or the shell's and part of the command.
+            let star = |c| (c == '*').then_some(LITERAL_STAR);
+            let read = unescape(&forms[0], |c| star(c).or((c == '\\').then_some(c)));
+            let kept = read.replace(LITERAL_STAR, &format!("\\{LITERAL_STAR}"));
+            let whole = (!read.contains('*')).then(|| forms[0].replace('*', "\0"));
+            forms = Vec::from_iter([read, kept].into_iter().chain(whole));
+            forms.dedup();
+        }
+        // Commands are matched without their quotes too, but `rm 'a b'` must not allow `rm a b`.
+        let quoted = forms[0].contains(['"', '\'', '\\']);
+        let words = quoted.then(|| shell_words::split(&forms[0]).ok()).flatten();
+        let is_inert = |c: char| c.is_alphanumeric() || "*-_./:=@%+,".contains(c);
+        let is_plain = |word: &String| !word.is_empty() && word.chars().all(is_inert);
+        let is_faithful = words.iter().flatten().all(is_plain);
+        let add_bare_forms = |forms: &mut Vec<String>, from| {
+            for at in from..forms.len() {
+                let bare = forms[at].strip_suffix(" *").filter(|it| !it.contains('*'));
+                forms.extend(bare.map(str::to_owned));
+            }
+        };
+        add_bare_forms(&mut forms, 0);
+        let written = forms.len();
+        forms.extend(words.map(|words| single_spaced(&words.join(" "))));
+        add_bare_forms(&mut forms, written);
+        Self {
+            faithful: if is_faithful { forms.len() } else { written },
+            forms,
+            compound: false,
+            sequence: None,
+        }
+    }
+
+    /// Whether it stands for a command, with its words one space apart, as an allow rule must.
+    pub fn allows(&self, command: &str) -> bool {
+        let faithful = &self.forms[..self.faithful];
+        faithful.iter().any(|form| fits(form, command))
+    }
+
+    /// Whether a command, with its words one space apart, fits with or without its quotes.
     pub fn matches(&self, command: &str) -> bool {
         self.forms.iter().any(|form| fits(form, command))
+    }
+
+    /// Whether it fits any spelling of a part, as a deny or ask rule may.
+    pub fn catches(&self, part: &Candidate<'_>) -> bool {
+        part.texts.iter().any(|text| self.matches(text))
+            || self.matches_reordered(&part.part.spellings)
+    }
+
+    /// Whether it spans several commands, as `curl * | sh` does, and the script has them.
+    pub fn catches_sequence(&self, script: &str, parts: &[Candidate<'_>]) -> bool {
+        (self.sequence.as_ref()).is_some_and(|sequence| sequence.is_in(script, parts))
     }
 
     /// Whether a command fits once its flags are reordered, unbundled or spelled another way.
@@ -53,14 +108,9 @@ impl CommandPattern {
     /// The word that every command that fits starts with, if there is one.
     pub(super) fn first_word(&self) -> Option<&str> {
         let mut words = self.forms.iter().filter_map(|form| form.split(' ').next());
-        let first = words.next()?;
-        let is_fixed = !first.contains('*') && !first.starts_with('-');
+        let first = words.next().filter(|_| self.sequence.is_none())?;
+        let is_fixed = !first.contains(['*', LITERAL_STAR]) && !first.starts_with('-');
         (is_fixed && words.all(|word| word == first)).then_some(first)
-    }
-
-    /// Whether it spells out this very command.
-    pub fn is_exactly(&self, command: &str) -> bool {
-        !self.has_wildcard() && self.matches(command)
     }
 
     /// Whether it spans several commands or holds a redirect, and so can only fit a whole script.
@@ -94,13 +144,51 @@ impl CommandPattern {
         })
     }
 
-    fn has_wildcard(&self) -> bool {
+    pub fn has_wildcard(&self) -> bool {
         self.written().contains('*')
     }
 
     fn written(&self) -> &str {
         self.forms.first().map_or("", String::as_str)
     }
+}
+
+/// A part, with each spelling that deny and ask rules are matched against.
+pub struct Candidate<'a> {
+    pub(super) part: &'a Part,
+    texts: Vec<String>,
+}
+
+impl<'a> Candidate<'a> {
+    pub fn new(part: &'a Part) -> Self {
+        let spellings = &part.spellings;
+        let written = (spellings.deny.iter().chain([&part.text])).chain(&spellings.allow);
+        let mut texts = Vec::from_iter(written.map(|text| single_spaced(text)));
+        texts.sort_unstable();
+        texts.dedup();
+        if let Some(input) = &spellings.input {
+            let words = Vec::from_iter(input.split_whitespace()).join(" ");
+            let fed = Vec::from_iter(texts.iter().map(|text| format!("{text} << {words} ")));
+            texts.extend(fed);
+        }
+        Self { part, texts }
+    }
+}
+
+/// `text` without the backslash before each character that `escaped` gives a meaning.
+fn unescape(text: &str, escaped: impl Fn(char) -> Option<char>) -> String {
+    let (mut plain, mut chars) = (String::new(), text.chars().peekable());
+    while let Some(c) = chars.next() {
+        match chars
+            .peek()
+            .and_then(|next| escaped(*next))
+            .filter(|_| c == '\\')
+        {
+            Some(meaning) => plain.extend(chars.next().map(|_| meaning)),
+            None => plain.push(c),
+        }
+    }
+    plain
 }
 
 #[cfg(test)]
@@ -122,6 +210,13 @@ mod tests {
             ("git * main *", "git push main", false),
             ("git  \tpush *", "git push x", true),
             ("git commit -m 'a b'", "git commit -m a b", true),
+            (r"echo \*", "echo *", true),
+            (r"echo \*", r"echo \*", true),
+            (r"echo \*", "echo a", false),
+            (r"echo \\*", "echo a", false),
+            (r"echo \* *", "echo * a*b", true),
+            (r"echo \\\\*", r"echo \a", true),
+            (r"echo f\(1\)", "echo f(1)", true),
         ] {
             let found = CommandPattern::new(pattern).matches(command);
             assert_eq!(found, expected, "{pattern} on {command}");

@@ -11,10 +11,10 @@ pub fn fit(pattern: &str, command: &Invocation) -> bool {
     let (mut words, mut rest) = (pattern.split(' ').peekable(), Vec::new());
     let mut unmet = Vec::from_iter(&command.flags);
     while let Some(word) = words.next() {
-        if !word.starts_with('-') || word == "-" {
+        if !word.starts_with('-') || word == "-" || word == "--" || rest.contains(&"--") {
             rest.push(word);
-        } else if word != "--" {
-            let Some(met) = meet(word, &mut words, &command.flags) else {
+        } else {
+            let Some(met) = meet(word, &mut words, command) else {
                 return false;
             };
             unmet.retain(|flag| !met.contains(flag));
@@ -25,21 +25,26 @@ pub fn fit(pattern: &str, command: &Invocation) -> bool {
         }
     }
     rest.dedup_by(|a, b| *a == "*" && *b == "*");
+    // `--` says what the next words are: `git checkout -- *` is about files, not branches.
+    let given = match rest.contains(&"--") {
+        true => command.with_dashes.as_ref(),
+        false => Some(&command.words),
+    };
     let rest = rest.join(" ");
     let bare = rest.strip_suffix(" *").unwrap_or(&rest);
     (unmet.is_empty() || pattern.contains('*'))
-        && (fits(&rest, &command.words) || fits(bare, &command.words))
+        && given.is_some_and(|given| fits(&rest, given) || fits(bare, given))
 }
 
 /// The given flags that one word of a pattern stands for. A flag's value is taken from `words`.
 fn meet<'p, 'c>(
     word: &'p str,
     words: &mut Peekable<impl Iterator<Item = &'p str>>,
-    given: &'c [FlagUse],
+    command: &'c Invocation,
 ) -> Option<Vec<&'c FlagUse>> {
     let named = |name: &str| {
         let has_name = |flag: &&FlagUse| flag.names.split(' ').any(|own| fits(name, own));
-        Vec::from_iter(given.iter().filter(has_name))
+        Vec::from_iter(command.flags.iter().filter(has_name))
     };
     let mut with_value = |flags: Vec<&'c FlagUse>, joined: Option<&'p str>| {
         let takes_one = flags.iter().any(|flag| flag.value.is_some());
@@ -58,7 +63,14 @@ fn meet<'p, 'c>(
     }
     let mut met = Vec::new();
     for (at, letter) in word.trim_end_matches('*').char_indices().skip(1) {
-        let flags = named(&format!("-{letter}"));
+        let name = format!("-{letter}");
+        if let Some(meaning) = command.shorthands.get(&name) {
+            for flag in meaning.split(' ') {
+                met.push(*named(flag).first()?);
+            }
+            continue;
+        }
+        let flags = named(&name);
         if flags.first()?.value.is_some() {
             let joined = Some(&word[at + letter.len_utf8()..]).filter(|value| !value.is_empty());
             met.push(with_value(flags, joined)?);

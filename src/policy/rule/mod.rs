@@ -4,13 +4,14 @@ mod command;
 mod flags;
 mod index;
 mod paths;
+mod sequence;
 
 use std::fmt;
 use std::sync::Arc;
 
 use serde_json::Value;
 
-pub use command::CommandPattern;
+pub use command::{Candidate, CommandPattern};
 pub use index::Index;
 pub use paths::{Anchors, for_path, install};
 
@@ -196,7 +197,7 @@ fn split(text: &str) -> Result<(&str, Option<&str>), String> {
     let (name, specifier) = match text.split_once('(') {
         None => (text, None),
         Some((name, rest)) => match rest.strip_suffix(')').map(str::trim) {
-            None => return Err(format!("it must end with `)`, as in `{text})`")),
+            None => return Err(format!("it must end with `)`, as in `{}`", closed(text))),
             Some("") => return Err(format!("write `{name}` alone to match every call")),
             specifier => (name.trim_end(), specifier),
         },
@@ -210,5 +211,15 @@ fn split(text: &str) -> Result<(&str, Option<&str>), String> {
         Err(format!("name the tool, as in `Read({text})`"))
     } else {
         Err(format!("name the tool, as in `Bash({text})`"))
+    }
+}
+
+/// A rule that does not end with `)`, mended. In `Bash(npm publish)*` the wildcard belongs inside.
+fn closed(text: &str) -> String {
+    let is_balanced = text.matches('(').count() <= text.matches(')').count();
+    match text.rsplit_once(')').filter(|_| is_balanced) {
+        Some((inside, after)) if after.contains('*') => format!("{inside}{after})"),
+        Some((inside, _)) => format!("{inside})"),
+        None => format!("{text})"),
     }
 }

@@ -148,6 +148,7 @@ impl Anchors<'_> {
                         exact: shape.glob.is_none() && !whole && rule.source.own,
                         contents: whole,
                         except: Vec::new(),
+                        spares_git: !allows && !rule.source.own,
                         text: rule.to_string(),
                     },
                 });

@@ -31,7 +31,7 @@ impl Kernel {
         let abi = sys::landlock_abi().map_err(|errno| {
             Error::Host(format!("{}; nothing was run", match errno {
                 Errno::EOPNOTSUPP => "Landlock is switched off: add it to the kernel's lsm= boot parameter",
-                Errno::ENOSYS => "this kernel has no Landlock: pi-perm needs Linux 5.14 or later, built with it",
+                Errno::ENOSYS => "this kernel has no Landlock: pi-perm needs Linux 5.14 or later, built with it. RHEL 9 has it from 9.6",
                 _ => "Landlock is blocked here: allow the landlock_* calls in the container's seccomp profile",
             }))
         })?;

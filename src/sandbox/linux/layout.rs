@@ -98,6 +98,27 @@ impl Layout {
         }
     }
 
+    /// Whether one of the user's own rules hides a file that git may read. Git passes over some such
+    /// files in silence, so only the guard can tell.
+    fn may_trip_git(&self, access: &Access) -> bool {
+        let hiding = Vec::from_iter(access.rules.iter().filter(|rule| {
+            rule.decision != Decision::Allow && rule.op == Op::Read && !rule.spares_git
+        }));
+        let is_ruled = |path: &Path| {
+            hiding
+                .iter()
+                .any(|rule| rule.matches(path) || within(&rule.base, path))
+        };
+        let mut hidden = self.hidden.iter().map(|hidden| hidden.path.as_path());
+        !hiding.is_empty()
+            && (access.git_settings().any(|path| is_ruled(&path))
+                || hidden.any(|path| {
+                    access.places.region(path) == Region::Workspace
+                        && is_ruled(path)
+                        && !access.is_secret(path)
+                }))
+    }
+
     fn reads_for(&self, plan: &Plan) -> Reads {
         let (access, survey) = (&plan.access, &plan.survey);
         let in_writable = |path: &Path| {
@@ -158,6 +179,7 @@ impl Layout {
             || plan.named.iter().any(lists_parent)
             || unlisted().any(|hidden| in_writable(&hidden.path) || opened_around(hidden));
         let files = by_pattern
+            || (plan.runs_git && self.may_trip_git(access))
             || access
                 .rules
                 .iter()

@@ -8,8 +8,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use landlock::{
-    ABI, AccessFs, BitFlags, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreated,
-    RulesetError, RulesetStatus, Scope, make_bitflags,
+    ABI, AccessFs, AccessNet, BitFlags, CompatLevel, Compatible, Ruleset, RulesetAttr,
+    RulesetCreated, RulesetError, RulesetStatus, Scope, make_bitflags,
 };
 use nix::dir::{Dir, Type};
 use nix::errno::Errno;
@@ -67,8 +67,14 @@ impl Rules {
             true => AccessFs::ResolveUnix.into(),
             false => Rights::EMPTY,
         };
-        let rules = Self::new(*kernel, unix, kernel.has_scopes())?;
         let guarded = *enforcer == Enforcer::Guard;
+        let mut ruleset = Self::start(kernel.has_scopes())?;
+        // The guard makes each TCP connection. Without this, a command could ask for a Unix socket,
+        // which the guard leaves to the kernel, and swap in another address before the kernel looks.
+        if guarded && kernel.has_unix_rule() {
+            ruleset = ruleset.handle_access(AccessNet::ConnectTcp)?;
+        }
+        let rules = Self::new(ruleset, *kernel, unix)?;
         let hidden = layout.hidden.iter().filter(|hidden| match enforcer {
             Enforcer::Seal => true,
             Enforcer::Guard => layout.reads == Reads::Kernel,
@@ -108,7 +114,7 @@ impl Rules {
     /// What the guard can be made to do beyond the command's trees, which
     /// [`for_command`](Self::for_command) adds. `own` is a folder that it needs for itself.
     pub fn for_guard(kernel: Kernel, own: Option<&Path>) -> Result<Self, Error> {
-        let rules = Self::new(kernel, Rights::EMPTY, false)?;
+        let rules = Self::new(Self::start(false)?, kernel, Rights::EMPTY)?;
         for terminals in ["/dev/ptmx", "/dev/pts"] {
             rules.allow_path(
                 Path::new(terminals),
@@ -138,15 +144,17 @@ impl Rules {
         }
     }
 
-    fn new(kernel: Kernel, more: Rights, scoped: bool) -> Result<Self, Error> {
-        let known = AccessFs::from_write(ABI::from(kernel.abi.min(3)));
-        let handled = READ | known | more;
-        let mut ruleset = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
-        ruleset = ruleset.handle_access(handled)?;
-        if scoped {
-            ruleset = ruleset.scope(Scope::Signal | Scope::AbstractUnixSocket)?;
+    fn start(scoped: bool) -> Result<Ruleset, Error> {
+        let ruleset = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
+        match scoped {
+            true => Ok(ruleset.scope(Scope::Signal | Scope::AbstractUnixSocket)?),
+            false => Ok(ruleset),
         }
-        Self::of(ruleset, handled)
+    }
+
+    fn new(ruleset: Ruleset, kernel: Kernel, more: Rights) -> Result<Self, Error> {
+        let handled = READ | AccessFs::from_write(ABI::from(kernel.abi.min(3))) | more;
+        Self::of(ruleset.handle_access(handled)?, handled)
     }
 
     fn of(ruleset: Ruleset, handled: Rights) -> Result<Self, Error> {

@@ -17,8 +17,12 @@ const RESOLVER_SERVICES: [&str; 3] = [
     "com.apple.SystemConfiguration.DNSConfiguration",
     "com.apple.networkd",
 ];
-/// Go and the system's frameworks have these check certificates.
-const TRUST_SERVICES: [&str; 3] = [
+/// Go and the system's frameworks have these check certificates. The system's libcurl needs
+/// `TrustEvaluationAgent`, and Secure Transport `SecurityServer`. That one also unlocks a keychain, but
+/// only for a process that can read the keychain's file.
+const TRUST_SERVICES: [&str; 5] = [
+    "com.apple.TrustEvaluationAgent",
+    "com.apple.SecurityServer",
     "com.apple.trustd",
     "com.apple.trustd.agent",
     "com.apple.ocspd",

@@ -15,6 +15,10 @@ use crate::text::printable_path;
 /// A longer string makes Seatbelt reject the whole profile.
 const MOST_STRING_BYTES: usize = 1024;
 
+/// Seatbelt compiles the paths and regexes of a rule into one pattern of at most 65,535 bytes. Half of
+/// that leaves room for what it adds to their text.
+const MOST_RULE_BYTES: usize = 32 << 10;
+
 /// Compiling more paths than this would take longer than anyone waits for a command.
 const MOST_PATHS: usize = 5_000;
 
@@ -74,6 +78,41 @@ impl Filter {
     /// This filter if `condition` holds, else nothing.
     pub fn when(self, condition: bool) -> Self {
         if condition { self } else { Self::NOTHING }
+    }
+
+    fn bytes(&self) -> usize {
+        match self {
+            Self::Path(_, path) => path.as_os_str().len(),
+            Self::Regex(text) | Self::Text(text) => text.len(),
+            Self::All(members) | Self::Any(members) => members.iter().map(Self::bytes).sum(),
+            Self::Not(inner) => inner.bytes(),
+        }
+    }
+
+    /// Filters of at most `most` bytes each, which together are this one. `None` if there are none
+    /// such, as for the complement of a long list.
+    fn split(self, most: usize) -> Option<Vec<Self>> {
+        match self {
+            _ if self.bytes() <= most => Some(vec![self]),
+            Self::Any(members) => {
+                let (mut pieces, mut room) = (Vec::<Self>::new(), 0);
+                let members = members.into_iter().map(|member| member.split(most));
+                for member in members.collect::<Option<Vec<_>>>()?.into_iter().flatten() {
+                    let bytes = member.bytes();
+                    let last = pieces.pop_if(|_| bytes <= room);
+                    room = if last.is_some() { room } else { most } - bytes;
+                    pieces.push(last.unwrap_or(Self::NOTHING) | member);
+                }
+                Some(pieces)
+            }
+            Self::All(mut members) => {
+                let longest = (0..members.len()).max_by_key(|at| members[*at].bytes())?;
+                let (longest, rest) = (members.remove(longest), Self::All(members));
+                let pieces = longest.split(most.checked_sub(rest.bytes())?)?;
+                Some(pieces.into_iter().map(|it| it & rest.clone()).collect())
+            }
+            _ => None,
+        }
     }
 
     fn is_simple(&self) -> bool {
@@ -192,13 +231,17 @@ impl Profile {
         if filter == Filter::NOTHING {
             return Ok(());
         }
-        let _ = write!(self.text, "\n;; {why}\n({head}");
-        match filter {
-            Filter::Any(members) => self.list(&members, 1)?,
-            Filter::All(members) if members.is_empty() => {}
-            one => self.list(&[one], 1)?,
+        let pieces = filter.split(MOST_RULE_BYTES);
+        let _ = write!(self.text, "\n;; {why}\n");
+        for piece in pieces.ok_or_else(|| too_much("one rule would need too many paths"))? {
+            self.text.extend(["(", head]);
+            match piece {
+                Filter::Any(members) => self.list(&members, 1)?,
+                Filter::All(members) if members.is_empty() => {}
+                one => self.list(&[one], 1)?,
+            }
+            self.text.extend([tail, ")\n"]);
         }
-        self.text.extend([tail, ")\n"]);
         Ok(())
     }
 

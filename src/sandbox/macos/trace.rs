@@ -99,7 +99,7 @@ fn note(access: &Access, log: &Log, operation: &str, target: &str) {
         "network-bind" | "network-inbound" => {
             return log.refuse(Permit::new(Kind::Listen, ""), "listening is off", true);
         }
-        "mach-lookup" if target == "com.apple.SecurityServer" => {
+        "mach-lookup" if target == "com.apple.securityd.xpc" => {
             let keychain = access.host.locate(crate::policy::access::KEYCHAIN);
             let permits = keychain.map(|file| Permit::for_path(Op::Read, &file.real));
             return permits

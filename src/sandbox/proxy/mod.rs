@@ -1,8 +1,11 @@
 //! The only way out for a command with a list of hosts: a proxy that checks names.
 //!
-//! It speaks HTTP CONNECT, plain HTTP and SOCKS5 on one loopback port, and never looks inside TLS.
+//! It speaks HTTP CONNECT, plain HTTP and SOCKS5 on one loopback port, and never looks inside a
+//! client's TLS.
 
+mod dial;
 pub mod request;
+mod tls;
 mod upstream;
 
 use std::io::{self, BufRead, BufReader, Read, Write};
@@ -12,10 +15,11 @@ use std::thread;
 use std::time::Duration;
 
 use request::{Failure, Kind, Request};
+use tls::Tls;
 use upstream::Upstream;
 
 use super::{Error, Log, Plan, cannot};
-use crate::policy::access::hosts::{Endpoint, HostFilter};
+use crate::policy::access::hosts::{self, Endpoint, HostFilter};
 use crate::policy::{self, Decision, Permit};
 
 /// How long a client may take over its request, and a host over accepting a connection.
@@ -105,12 +109,24 @@ impl Gate {
             Ok(reached) => reached,
             Err(failure) => return client.write_all(&request.answer(Err(&failure))),
         };
+        let is_https = matches!(&request.kind, Kind::Plain(plain) if plain.is_https);
+        let tls = match is_https
+            .then(|| Tls::start(&server, &request.target.host))
+            .transpose()
+        {
+            Ok(tls) => tls,
+            Err(error) => return client.write_all(&request.answer(Err(&error.into()))),
+        };
+        let (from_server, mut to_server): (Box<dyn Read>, Box<dyn Write + Send>) = match &tls {
+            Some(tls) => (Box::new(tls), Box::new(tls)),
+            None => (Box::new(&server), Box::new(&server)),
+        };
         client.set_read_timeout(None)?;
         client.write_all(&request.answer(Ok(())))?;
         let mut most = u64::MAX;
         if let Kind::Plain(plain) = &request.kind {
             let upstream = self.upstream.as_ref().filter(|_| is_proxy);
-            (&server).write_all(&plain.head(upstream.map(Upstream::authorization)))?;
+            to_server.write_all(&plain.head(upstream.map(Upstream::authorization)))?;
             // Another proxy would take whatever followed the body for a request of its own.
             most = if is_proxy {
                 plain.length.unwrap_or(0)
@@ -121,13 +137,13 @@ impl Gate {
         let _ = (client.set_nodelay(true), server.set_nodelay(true));
         thread::scope(|scope| {
             thread::Builder::new().spawn_scoped(scope, || {
-                if relay(input.take(most), &server) && most == u64::MAX {
+                if relay(input.take(most), to_server) && most == u64::MAX {
                     let _ = server.shutdown(Shutdown::Write);
                 } else if most == u64::MAX {
                     let _ = server.shutdown(Shutdown::Both);
                 }
             })?;
-            let ended = relay(BufReader::with_capacity(BUFFER_BYTES, &server), client);
+            let ended = relay(BufReader::with_capacity(BUFFER_BYTES, from_server), client);
             client.shutdown(if ended {
                 Shutdown::Write
             } else {
@@ -151,11 +167,11 @@ impl Gate {
         match self.hosts.decide(target) {
             Decision::Allow => {}
             Decision::Ask => {
-                return Err(refuse(
-                    &usual,
-                    "the network settings do not list it".into(),
-                    true,
-                ));
+                let reason = match target.is_link_local() {
+                    true => hosts::LINK_LOCAL,
+                    false => "the network settings do not list it",
+                };
+                return Err(refuse(&usual, reason.into(), true));
             }
             Decision::Deny => {
                 return Err(refuse(&usual, "a WebFetch rule denies it".into(), false));
@@ -196,29 +212,21 @@ impl Gate {
             .as_ref()
             .filter(|upstream| upstream.serves(target))
         {
-            Some(upstream) if matches!(&request.kind, Kind::Plain(plain) if plain.length.is_some()) => {
+            Some(upstream) if matches!(&request.kind, Kind::Plain(plain) if plain.is_one_message()) => {
                 Ok((upstream.connect()?, true))
             }
             Some(upstream) => Ok((upstream.tunnel(target)?, false)),
             None => {
                 let usable = Vec::from_iter(usable.into_iter().copied());
                 resolved?;
-                Ok((connect(usable)?, false))
+                Ok((dial::connect(usable)?, false))
             }
         }
     }
 }
 
-fn connect(addresses: impl IntoIterator<Item = SocketAddr>) -> io::Result<TcpStream> {
-    let mut outcome = Err(io::Error::other("the name has no address"));
-    for address in addresses {
-        outcome = outcome.or_else(|_| TcpStream::connect_timeout(&address, PATIENCE));
-    }
-    outcome
-}
-
 /// Copies until the end, and says whether it got there.
-fn relay(mut from: impl BufRead, mut to: &TcpStream) -> bool {
+fn relay(mut from: impl BufRead, mut to: impl Write) -> bool {
     loop {
         let length = match from.fill_buf() {
             Ok([]) => return true,
@@ -238,7 +246,7 @@ mod tests {
         let allowed = listed.iter().flat_map(|entry| expand(entry).unwrap());
         let hosts = HostFilter {
             allowed: Some(allowed.collect()),
-            denied: Vec::new(),
+            ..HostFilter::default()
         };
 
         let gate = Gate {

@@ -25,12 +25,17 @@ pub enum Kind {
     Plain(Plain),
 }
 
-/// A request for an `http://` URL.
+/// A request that names its URL, which is the proxy's to send on.
 #[derive(Debug)]
 pub struct Plain {
     method: String,
     authority: String,
     path: String,
+    /// The digit after `HTTP/1.`. A server would answer 1.1 in chunks that a 1.0 client cannot read.
+    version: u8,
+    pub is_https: bool,
+    /// Whether it asks to switch protocols, as a WebSocket does.
+    upgrades: bool,
     /// The header lines that are passed on.
     headers: Vec<u8>,
     /// Of the body. `None` if it comes in chunks.
@@ -80,20 +85,27 @@ impl Request {
 }
 
 impl Plain {
+    /// Whether it is known where the client's bytes end, so that another proxy can be given them.
+    pub fn is_one_message(&self) -> bool {
+        self.length.is_some() && !self.is_https && !self.upgrades
+    }
+
     /// The head for the host itself, or for another proxy with these extra header lines.
     pub fn head(&self, for_proxy: Option<&str>) -> Vec<u8> {
         let Self {
             method,
             authority,
             path,
+            version,
             ..
         } = self;
         let origin = for_proxy
             .map(|_| format!("http://{authority}"))
             .unwrap_or_default();
         let extra = for_proxy.unwrap_or_default();
+        let connection = if self.upgrades { "Upgrade" } else { "close" };
         let start = format!(
-            "{method} {origin}{path} HTTP/1.1\r\nHost: {authority}\r\nConnection: close\r\n{extra}"
+            "{method} {origin}{path} HTTP/1.{version}\r\nHost: {authority}\r\nConnection: {connection}\r\n{extra}"
         );
         [start.as_bytes(), &self.headers, b"\r\n"].concat()
     }
@@ -119,13 +131,15 @@ fn parse_http(head: &[u8]) -> Option<Request> {
     if method == "CONNECT" {
         return Request::new(Endpoint::parse(url)?, Kind::Connect);
     }
-    let url = url
-        .parse::<Uri>()
-        .ok()
-        .filter(|url| url.scheme_str() == Some("http"))?;
+    let url = url.parse::<Uri>().ok()?;
+    let (is_https, usual_port) = match url.scheme_str()? {
+        "http" | "ws" => (false, 80),
+        "https" | "wss" => (true, 443),
+        _ => return None,
+    };
     let authority = url.authority()?.as_str().rsplit('@').next()?;
     let mut target = Endpoint::parse(authority)?;
-    target.port = target.port.or(Some(80));
+    target.port = target.port.or(Some(usual_port));
 
     let (mut kept, mut lengths) = (Vec::new(), Vec::new());
     for header in parsed.headers.iter() {
@@ -143,7 +157,17 @@ fn parse_http(head: &[u8]) -> Option<Request> {
         }
         kept.extend([header.name.as_bytes(), b": ", header.value, b"\r\n"].concat());
     }
+    let values = |name: &str| {
+        let named = parsed
+            .headers
+            .iter()
+            .filter(|it| it.name.eq_ignore_ascii_case(name));
+        String::from_iter(named.map(|it| String::from_utf8_lossy(it.value))).to_ascii_lowercase()
+    };
     let plain = Plain {
+        version: parsed.version?,
+        is_https,
+        upgrades: values("connection").contains("upgrade") && !values("upgrade").is_empty(),
         method: method.to_owned(),
         authority: authority.to_owned(),
         path: match url.query() {

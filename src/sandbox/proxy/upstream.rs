@@ -1,13 +1,15 @@
 //! The proxy that the user's own network requires.
 
 use std::io::{self, BufReader, Write};
-use std::net::{TcpStream, ToSocketAddrs};
+use std::net::{IpAddr, TcpStream, ToSocketAddrs};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use ipnet::IpNet;
 use ureq::{Proxy, ProxyProtocol};
 
+use super::PATIENCE;
+use super::dial::connect;
 use super::request::read_head;
-use super::{PATIENCE, connect};
 use crate::host::Host;
 use crate::policy::access::hosts::Endpoint;
 use crate::sandbox::Error;
@@ -22,7 +24,9 @@ const VARIABLES: [&str; 6] = [
 ];
 
 pub struct Upstream {
-    proxy: Proxy,
+    address: String,
+    /// `no_proxy`, in lower case.
+    exceptions: String,
     /// The header line that logs in, if any.
     authorization: String,
 }
@@ -44,17 +48,11 @@ impl Upstream {
         if given.protocol() != ProxyProtocol::Http {
             return Err(unusable());
         }
-        let exceptions = host
-            .var("no_proxy")
-            .or(host.var("NO_PROXY"))
+        let exceptions = host.var("no_proxy").or(host.var("NO_PROXY"));
+        let exceptions = exceptions
             .unwrap_or_default()
-            .to_string_lossy();
-        let proxy = Proxy::builder(ProxyProtocol::Http)
-            .host(given.host())
-            .port(given.port());
-        let proxy = exceptions
-            .split(',')
-            .fold(proxy, |proxy, entry| proxy.no_proxy(entry.trim()));
+            .to_string_lossy()
+            .to_ascii_lowercase();
         let authorization = given.username().map(|user| {
             let login = format!("{user}:{}", given.password().unwrap_or_default());
             let login = Vec::from_iter(percent_encoding::percent_decode_str(&login));
@@ -64,15 +62,15 @@ impl Upstream {
             )
         });
         Ok(Some(Self {
-            proxy: proxy.build().map_err(|_| unusable())?,
+            address: format!("{}:{}", given.host(), given.port()),
+            exceptions,
             authorization: authorization.unwrap_or_default(),
         }))
     }
 
     pub fn serves(&self, target: &Endpoint) -> bool {
-        !format!("http://{target}/")
-            .parse()
-            .is_ok_and(|url| self.proxy.is_no_proxy(&url))
+        let mut entries = self.exceptions.split([',', ' ', '\t']);
+        !entries.any(|entry| is_exempt(entry, target))
     }
 
     pub fn authorization(&self) -> &str {
@@ -80,7 +78,7 @@ impl Upstream {
     }
 
     pub fn connect(&self) -> io::Result<TcpStream> {
-        connect(format!("{}:{}", self.proxy.host(), self.proxy.port()).to_socket_addrs()?)
+        connect(self.address.to_socket_addrs()?.collect())
     }
 
     pub fn tunnel(&self, target: &Endpoint) -> io::Result<TcpStream> {
@@ -102,6 +100,48 @@ impl Upstream {
                 "your proxy answered {}",
                 code.unwrap_or_default()
             ))),
+        }
+    }
+}
+
+/// Whether an entry of `no_proxy` covers a target, as curl has it: a name covers those beneath it,
+/// and an address may have a prefix length. An entry with a port covers that port alone.
+fn is_exempt(entry: &str, target: &Endpoint) -> bool {
+    if let Ok(range) = entry.parse::<IpNet>() {
+        return (target.host.parse::<IpAddr>()).is_ok_and(|address| range.contains(&address));
+    }
+    let name = entry.trim_start_matches("*.").trim_start_matches('.');
+    Endpoint::parse(name).is_some_and(|pattern| {
+        let beneath = Endpoint {
+            host: format!("*.{}", pattern.host),
+            port: pattern.port,
+        };
+        pattern.covers(target) || (!target.is_address() && beneath.covers(target))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_proxy_means_what_it_does_to_curl() {
+        for (entry, target, expected) in [
+            ("corp.test", "corp.test:443", true),
+            ("corp.test", "a.b.corp.test:443", true),
+            (".corp.test", "corp.test:443", true),
+            ("corp.test", "notcorp.test:443", false),
+            ("corp.test:8080", "a.corp.test:443", false),
+            ("*", "a.test:80", true),
+            ("", "a.test:80", false),
+            ("10.0.0.0/8", "10.1.2.3:80", true),
+            ("10.0.0.0/8", "11.1.2.3:80", false),
+            ("2.3", "10.1.2.3:80", false),
+            ("fd00::/8", "[fd00::1]:80", true),
+            ("::1", "[::1]:80", true),
+        ] {
+            let found = is_exempt(entry, &Endpoint::parse(target).unwrap());
+            assert_eq!(found, expected, "{entry} on {target}");
         }
     }
 }

@@ -133,12 +133,13 @@ impl<'a> Search<'a> {
         }
         let is_folder = kind == Type::Directory;
         let secret = !is_folder && Secrets::is_secret_name(name);
+        if name_matches(".git", name) {
+            note(Found::DotGit);
+        }
         if secret && kind == Type::Symlink {
             return note(Found::Link);
         } else if secret || is_ruled(&self.hiding) {
             return note(Found::Entry);
-        } else if name_matches(".git", name) {
-            note(Found::DotGit);
         } else if !is_folder && name_matches("HEAD", name) {
             note(Found::Head);
         }

@@ -5,9 +5,12 @@ mod listing;
 #[cfg(target_os = "linux")]
 pub mod places;
 mod stamp;
+mod tracked;
 
+use std::collections::BTreeSet;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use index::Findings;
 use listing::Found;
@@ -15,6 +18,8 @@ use listing::Found;
 use crate::host::paths::{resolve, within};
 use crate::policy::Decision;
 use crate::policy::access::{Access, Op, Region, Secrets};
+use crate::policy::path_rule::PathRule;
+use crate::store;
 
 /// The most folders that are indexed in a workspace root, and in any other tree.
 const MOST_IN_ROOT: usize = 100_000;
@@ -43,7 +48,21 @@ impl Survey {
     /// Looks through the workspace and every opened tree. Tells `access` which files with a
     /// secret's name are none, where secret links lead, and which repositories are nested.
     pub fn take(access: &mut Access) -> Self {
-        let mut survey = Self::default();
+        let (survey, found) = Self::look(access);
+        survey.with(access, found)
+    }
+
+    /// As [`take`](Self::take), and tells `access` which files other tools' rules leave to git.
+    pub fn take_for_command(access: &mut Access) -> Result<Self, store::Error> {
+        let (mut survey, found) = Self::look(access);
+        if access.spared.is_some() {
+            survey.spare_tracked_files(access, &found)?;
+        }
+        Ok(survey.with(access, found))
+    }
+
+    fn look(access: &Access) -> (Self, Vec<(PathBuf, Found)>) {
+        let (mut survey, mut all) = (Self::default(), Vec::new());
         for tree in trees(access) {
             let is_root = access.places.workspace.roots.contains(&tree);
             if !is_root && within(&access.host.home, &tree) {
@@ -54,15 +73,73 @@ impl Survey {
                 true => Findings::cached(access, &tree, MOST_IN_ROOT),
                 false => Findings::walk(access, &tree, MOST_ELSEWHERE),
             };
-            for (path, found) in findings.found {
-                survey.take_in(access, path, found);
-            }
+            all.extend(findings.found);
             match findings.complete {
                 true => survey.complete.push(tree),
                 false => survey.incomplete.push(tree),
             }
         }
-        survey
+        (survey, all)
+    }
+
+    fn with(mut self, access: &mut Access, all: Vec<(PathBuf, Found)>) -> Self {
+        for (path, found) in all {
+            self.take_in(access, path, found);
+        }
+        self
+    }
+
+    /// Opens the tracked files that other tools' rules match, and hides what else is in their folders.
+    fn spare_tracked_files(
+        &mut self,
+        access: &mut Access,
+        all: &[(PathBuf, Found)],
+    ) -> Result<(), store::Error> {
+        let dot_gits = all.iter().filter(|(_, found)| *found == Found::DotGit);
+        let nested = dot_gits.filter_map(|(path, _)| path.parent());
+        let roots = access.places.workspace.roots.iter().map(PathBuf::as_path);
+        let work_trees = Vec::from_iter(BTreeSet::from_iter(roots.chain(nested)));
+        let tracked = tracked::find(access, &work_trees)?;
+        access
+            .spared
+            .iter_mut()
+            .for_each(|spared| spared.tracked = tracked.clone());
+        for rule in access
+            .rules
+            .iter()
+            .filter(|rule| rule.spares_git && rule.op == Op::Read)
+        {
+            let holds_root = work_trees.iter().filter(|tree| within(tree, &rule.base));
+            for folder in holds_root.copied().chain([rule.base.as_path()]) {
+                if rule.glob.is_none() && access.is_spared(folder, Op::Read) {
+                    self.hide_beneath(access, folder);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Looks through a folder that a rule matches, and that is open only for some files' sake.
+    fn hide_beneath(&mut self, access: &Access, folder: &Path) {
+        let is_own_pattern = |rule: &PathRule| {
+            rule.decision != Decision::Allow && rule.glob.is_some() && !rule.spares_git
+        };
+        let has_own_patterns = access.rules.iter().any(is_own_pattern);
+        let mut waiting = vec![folder.to_owned()];
+        while let Some(path) = waiting.pop() {
+            if access.check(&path, Op::Read).is_err() {
+                self.note_other_names(&path);
+                self.hidden.push(path);
+            } else if path.symlink_metadata().is_ok_and(|it| it.is_dir())
+                && (has_own_patterns || !access.is_spared_whole(&path))
+            {
+                let entries = fs::read_dir(&path).and_then(Iterator::collect::<io::Result<Vec<_>>>);
+                match entries {
+                    Ok(entries) => waiting.extend(entries.iter().map(fs::DirEntry::path)),
+                    Err(_) => self.hidden.push(path),
+                }
+            }
+        }
     }
 
     /// What [`pinned`](Self::pinned) would hold of a tree that is not surveyed, such as scratch.
@@ -114,7 +191,10 @@ impl Survey {
                 self.note_other_names(&path);
                 self.hidden.push(path);
             }
-            // A rule hides this folder, so nothing in it is indexed. A grant has opened it.
+            // A rule hides this folder, so nothing in it is indexed. It is open for git, or by a grant.
+            Found::Entry if path.is_dir() && access.is_spared(&path, Op::Read) => {
+                self.hide_beneath(access, &path);
+            }
             Found::Entry if path.is_dir() => self.incomplete.push(path),
             Found::Entry => {
                 if Secrets::has_secret_name(&access.places, &path) && !access.is_secret(&path) {

@@ -71,8 +71,15 @@ fn runs_a_program(Entry { key, value }: &Entry) -> bool {
             .is_some_and(|rest| rest.ends_with(end)),
         None => key == pattern,
     };
-    RUNS.split(' ').any(fits)
-        || (fits("core.fsmonitor") && value != b"false")
+    let is_false = ["false", "no", "off", "0", ""]
+        .map(str::as_bytes)
+        .contains(&&*value.to_ascii_lowercase());
+    let is_idle = |key, idle: &[u8]| fits(key) && (value == idle || is_false);
+    let does_nothing = is_idle("core.pager", b"cat")
+        || is_idle("pager.*", b"cat")
+        || is_idle("merge.*.driver", b"true");
+    (RUNS.split(' ').any(fits) && !does_nothing)
+        || (fits("core.fsmonitor") && !is_false)
         || (fits("submodule.*.update") && value.starts_with(b"!"))
         || (fits("filter.*") && !fits("filter.*.required") && !value.starts_with(b"git-lfs "))
         || (["remote.*.url", "remote.*.pushurl"].into_iter().any(fits)

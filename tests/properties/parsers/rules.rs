@@ -103,9 +103,13 @@ fn a_saved_command_rule_allows_that_command(script: &str) {
         if let Some(pattern) = &part.spellings.suggestion {
             let rule = Rule::parse(Decision::Allow, &format!("Bash({pattern})"), &SOURCE).unwrap();
             let allowed = part.spellings.allow.as_deref().unwrap();
-            let fits = matches!(&rule.subject, rule::Subject::Command(p) if p.matches(allowed));
+            let fits = matches!(&rule.subject, rule::Subject::Command(p) if p.allows(&Vec::from_iter(allowed.split(' ').filter(|w| !w.is_empty())).join(" ")));
             assert!(
-                fits && pattern.matches('*').count() == 1,
+                fits && pattern
+                    .replace("\\*", "")
+                    .trim_end_matches(" *")
+                    .find('*')
+                    .is_none(),
                 "{pattern:?}: {part:?}"
             );
         }

@@ -105,6 +105,7 @@ fn seatbelt_lets_no_more_through_than_the_rule(pattern: &str, paths: &[PathBuf])
             glob: Some(glob.clone()),
             exact: false,
             contents: false,
+            spares_git: false,
             except: Vec::new(),
             text: String::new(),
         };

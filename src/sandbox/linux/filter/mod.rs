@@ -231,7 +231,7 @@ fn limit_sockets(table: &mut Table, sandbox: &Sandbox, network: &Network) {
     } else if !network.listen {
         table.otherwise(&[SYS_listen], DENY);
     }
-    if !network.hosts.is_open() {
+    if guarded {
         // A source route sends packets to another host than the one that was connected to.
         let routes = [
             (IPPROTO_IP, IP_OPTIONS),

@@ -151,6 +151,7 @@ impl Guard {
         if Secrets::has_secret_name(&access.places, path) {
             access.secrets.clear(path.to_owned());
         }
+        access.note_made(path);
         self.git.note_made(&access.places, path, self.caller);
     }
 

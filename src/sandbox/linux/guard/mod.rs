@@ -182,6 +182,17 @@ impl Guard {
 
     /// Notes why an access is refused, and gives the error for it.
     fn barred(&self, path: &Path, op: Op, barrier: &Barrier) -> Errno {
+        let is_rule = matches!(barrier, Barrier::DenyRule(_) | Barrier::AskRule(_));
+        if is_rule && (op == Op::Write || !path.is_dir()) && self.caller_is_one_of(&["git"]) {
+            // Git warns of a file that it cannot use, or says nothing, and may still report success.
+            let reason = format!("{barrier}, so git could not do all of its work");
+            let permit = Permit::for_path(op, path);
+            self.log.fail(permit, &reason, barrier.grantable());
+            if op == Op::Write {
+                self.stop_checkout();
+            }
+            return Errno::EACCES;
+        }
         if *barrier != Barrier::Protected {
             let cache = (op == Op::Write)
                 .then(|| self.access().shared_cache(path))

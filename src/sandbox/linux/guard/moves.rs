@@ -216,7 +216,7 @@ impl Guard {
     /// Looks through a folder that moves from `from` to `to` and lies at `now`, one of the two.
     fn inspect(&self, now: &Path, from: &Path, to: &Path) -> Result<Vec<PathBuf>> {
         let access = self.access();
-        let ruled = access.rules.iter().any(|rule| rule.glob.is_some());
+        let ruled = access.spared.is_some() || access.rules.iter().any(|rule| rule.glob.is_some());
         let aliased = &self.sandbox.plan.survey.aliased;
         let mut carried = Vec::new();
         let mut waiting = vec![PathBuf::new()];

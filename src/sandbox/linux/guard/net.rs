@@ -10,7 +10,7 @@ use std::thread;
 use nix::Result;
 use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, fcntl};
-use nix::sys::socket::{SockaddrStorage, getsockname, getsockopt, setsockopt, sockopt};
+use nix::sys::socket::{SockType, SockaddrStorage, getsockname, getsockopt, setsockopt, sockopt};
 use nix::unistd::fchdir;
 
 use super::call::Call;
@@ -18,7 +18,7 @@ use super::entries::New;
 use super::resolve::Last;
 use super::target::{Target, own_path};
 use super::{Answer, DONE, Guard};
-use crate::policy::access::hosts::Endpoint;
+use crate::policy::access::hosts::{self, Endpoint};
 use crate::policy::{Decision, Kind, Permit};
 use crate::sandbox::Network;
 use crate::sandbox::linux::rules::Rules;
@@ -118,7 +118,8 @@ impl Guard {
     pub(super) fn connect(&mut self, call: &Call) -> Result<Answer> {
         let mut bytes = read_address(call)?;
         let kernel = self.kernel();
-        // The kernel then keeps the command from outside Unix sockets whatever the address becomes.
+        // Landlock then keeps the command from outside Unix sockets and from all of TCP, whatever
+        // another thread turns the address and the descriptor into.
         let mut kernel_is_safe =
             kernel.has_unix_rule() && kernel.lends_descriptors && self.network()?.hosts.is_open();
         let mut pinned = None;
@@ -147,14 +148,19 @@ impl Guard {
                 self.may_reach(OsStr::from_bytes(&[b"@", name].concat()).as_ref())?;
                 kernel_is_safe = false;
             }
-            Address::Internet(address) => self.may_connect(address)?,
-            Address::Abstract(_) | Address::Other => {}
+            Address::Internet(address) => {
+                self.may_connect(address)?;
+                kernel_is_safe = false;
+            }
+            Address::Other => kernel_is_safe = false,
+            Address::Abstract(_) => {}
         }
         if kernel_is_safe {
             return Ok(Answer::Continue);
         }
         let socket = socket?;
-        if fcntl(&socket, FcntlArg::F_GETFL)? & libc::O_NONBLOCK != 0 {
+        let is_datagram = || getsockopt(&socket, sockopt::SockType) == Ok(SockType::Datagram);
+        if fcntl(&socket, FcntlArg::F_GETFL)? & libc::O_NONBLOCK != 0 || is_datagram() {
             let connected = sys::connect(socket, &bytes);
             self.sockets.let_go();
             return connected.map(|()| DONE);
@@ -212,7 +218,10 @@ impl Guard {
         }
         let endpoint = Endpoint::of_address(ip, Some(port));
         let grantable = hosts.decide(&endpoint) == Decision::Ask;
-        let reason = "the network settings do not list it, and the program did not use the proxy";
+        let reason = match endpoint.is_link_local() {
+            true => hosts::LINK_LOCAL,
+            false => "the network settings do not list it, and the program did not use the proxy",
+        };
         Err(self.log.deny(
             Permit::new(Kind::Host, endpoint.to_string()),
             reason,

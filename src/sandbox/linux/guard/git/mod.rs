@@ -104,7 +104,7 @@ impl Guard {
             return;
         }
         let notice = if self.git.last_writer == Some(self.caller) {
-            "git went on without a protected path: with the grant, `git restore` finishes the job"
+            "git went on without a file that it may not change: once it may, `git restore` finishes the job"
         } else {
             let _ = sys::kill(self.caller, libc::SIGTERM);
             "git was stopped, so that it would not change only some of the files"

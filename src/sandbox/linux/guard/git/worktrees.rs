@@ -91,8 +91,7 @@ impl Guard {
             }
             let permit = Permit::for_path(Op::Write, &checkout.path);
             let reason = "git's hooks obey it, and it differs from the one in the workspace";
-            self.log.drop_write(permit, reason);
-            self.log.mark_incomplete();
+            self.log.fail(permit, reason, true);
             if let Some(writer) = writer {
                 let _ = sys::kill(writer, libc::SIGTERM);
             }
