@@ -23,6 +23,9 @@ jobs:
           node-version: 22
       - uses: mamba-org/setup-micromamba@v2
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy,rustfmt
+      - name: Let the tests make a network namespace
+        if: ${{ runner.os == 'Linux' }}
+        run: sudo sysctl --ignore kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run
 
   sandbox:
@@ -38,6 +41,10 @@ jobs:
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
       - name: Try each promise
         run: cargo run --locked -- doctor
+      - uses: mamba-org/setup-micromamba@v2
+      - name: Let the tests make a network namespace
+        if: ${{ runner.os == 'Linux' }}
+        run: sudo sysctl --ignore kernel.apparmor_restrict_unprivileged_userns=0
       - name: Run the suites
         if: ${{ !cancelled() }}
         run: cargo test --locked --no-fail-fast --test macos --test containment --test everyday
