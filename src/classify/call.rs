@@ -24,8 +24,10 @@ pub struct Call {
     pub leeway: Leeway,
     /// Whether it removes files or discards changes to them.
     pub removes: bool,
-    /// Whether a `cd` or `xargs` has a say in which files its words name.
-    pub displaced: bool,
+    /// Whether a `cd` chose the folder that it runs in.
+    pub moved: bool,
+    /// Whether `xargs` adds to its arguments, and rules do not see that `xargs`.
+    pub has_hidden_arguments: bool,
     /// Where its own heredocs and substitutions start in [`Reader::text`](super::reader::Reader::text).
     pub text_from: usize,
 }
@@ -42,7 +44,8 @@ impl Call {
             named: None,
             leeway: Leeway::default(),
             removes: false,
-            displaced: false,
+            moved: false,
+            has_hidden_arguments: false,
             text_from: usize::MAX,
         }
     }
@@ -96,7 +99,14 @@ impl Call {
         let allow = shown.collect::<Vec<_>>().join(" ");
         let spellings = &mut self.part.spellings;
         spellings.allow = (self.evident && !allow.is_empty()).then_some(allow);
-        spellings.removes_elsewhere = self.removes && self.displaced;
+        // `NODE_ENV` is harmless to most programs, but chooses the database that a reset empties.
+        let has_target = self.moved
+            || self
+                .environment
+                .iter()
+                .any(|(name, _)| name.ends_with("_ENV"));
+        let is_grave = self.removes || self.part.class == Class::Risky;
+        spellings.is_displaced = self.has_hidden_arguments || (is_grave && has_target);
         if spellings.allow.is_some() && assignments.is_empty() {
             self.part.spellings.suggestion = self.suggestion(words);
         }

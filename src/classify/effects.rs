@@ -60,11 +60,13 @@ pub struct Spellings {
     pub deny: Vec<String>,
     /// For deny and ask rules that name flags: each listed program that was given some.
     pub invocations: Vec<Invocation>,
-    /// It removes other files than its words alone say: after a `cd`, or those that `xargs` adds. So
-    /// a rule that spells out those words was not written for it.
-    pub removes_elsewhere: bool,
-    /// For deny and ask rules: its heredoc or here-string.
+    /// It does other harm than its words alone say, since `xargs` adds to them, or since it is risky or
+    /// removes files and a `cd` chose where. So a rule that spells out those words is not about it.
+    pub is_displaced: bool,
+    /// For deny and ask rules: its heredoc or here-string, or the statements that are piped into it.
     pub input: Option<String>,
+    /// Whether that input is code or statements to it.
+    pub runs_input: bool,
     /// For deny and ask rules that span a pipe: which pipeline it is in, and at which stage.
     pub stage: Option<(usize, usize)>,
     /// The pattern to save for "always allow". It allows nothing worse than this part.

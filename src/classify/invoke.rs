@@ -175,7 +175,11 @@ impl<'a> Reader<'a> {
         call: &mut Call,
     ) -> Result<(), Error> {
         let Use { name, program, .. } = used;
-        let class = base_class(used);
+        let mut class = base_class(used);
+        // To be root in a container or on a server is no harm in itself.
+        if self.remote && program.runs_code() {
+            class = class.min(Class::Other);
+        }
         call.raise(class, || match (&program.why, class) {
             (Some(why), _) if class == program.class() => format!("{name} {why}"),
             (_, Class::Edit) => format!("{name} changes files"),

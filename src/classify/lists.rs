@@ -21,6 +21,8 @@ pub struct Lists {
     pub harmless_settings: Names,
     pub changing_verbs: Names,
     pub destroying_words: Names,
+    pub destroying_tasks: Names,
+    pub harmless_verbs: Names,
     pub delicate_words: Names,
 }
 
@@ -30,10 +32,6 @@ pub struct Lists {
 pub struct Names(Vec<&'static str>);
 
 impl Names {
-    pub fn iter(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().copied()
-    }
-
     pub fn has(&self, name: &str) -> bool {
         self.0.iter().any(|listed| match listed.strip_suffix('*') {
             Some(start) if !start.is_empty() => name.starts_with(start),

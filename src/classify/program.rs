@@ -77,6 +77,8 @@ pub enum Style {
 #[serde(rename_all = "kebab-case")]
 pub enum Language {
     Sql,
+    /// SQL in which `#` starts a comment and a backslash escapes a quote.
+    Mysql,
     Redis,
     Mongo,
     Cypher,
@@ -328,6 +330,8 @@ impl Program {
                         | Method
                         | Data
                         | Upload
+                        | RemoteCommand
+                        | RemoteWords
                         | Endpoint
                 )
             })

@@ -15,7 +15,7 @@ impl Reader<'_> {
         let args = self.arguments(&simple.words)?;
         let mut call = Call::new(self.variables.folder());
         call.text_from = text_from;
-        call.displaced = call.folder.as_ref() != Some(&self.context.host.cwd);
+        call.moved = call.folder.as_ref() != Some(&self.context.host.cwd);
         call.part.spellings.stage = self.stage;
         let weighty = self.assignments(&simple.assignments, &args, &mut call)?;
 

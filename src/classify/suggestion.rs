@@ -17,7 +17,7 @@ const MOST_EXACT_BYTES: usize = 200;
 pub struct Leeway {
     /// The highest class that arguments can give it.
     pub worst: Class,
-    has_force_flag: bool,
+    pub has_force_flag: bool,
     /// Its standard input can make it risky, and no rule sees that.
     pub obeys_input: bool,
 }
@@ -50,11 +50,11 @@ impl Call {
     pub fn suggestion(&self, words: &[Word]) -> Option<String> {
         let (class, leeway) = (self.part.class, self.leeway);
         let is_grave = class == Class::Risky || self.removes;
-        // The rule would hold without the `cd` or the variable that chose this command's target.
-        if leeway.obeys_input || (is_grave && (self.displaced || !self.environment.is_empty())) {
+        if leeway.obeys_input {
             return None;
         }
         let own = words.get(self.allow_from..)?;
+        let exactly = |words| exactly(words).filter(|_| !self.part.spellings.is_displaced);
         if is_grave {
             // What `rm -rf .` removes depends on the folder that the agent is in, and removing the
             // workspace or home is nothing to make a habit of.

@@ -22,6 +22,7 @@ impl Reader<'_> {
         call: &mut Call,
     ) -> Result<(), Error> {
         call.part.spellings.exact_only |= used.program.wrapper == Wrapper::Exact;
+        self.past_unknown_values(role, args, used, call)?;
         match (role, args) {
             (Role::Program | Role::ShellFile, _) => {
                 self.interpret(role, args.first(), used, call)?;
@@ -44,9 +45,10 @@ impl Reader<'_> {
             (Role::Shell, [script, ..]) => self.shell(script, used, call),
             (Role::ShellWords, _) => self.shell(&arg::join(args), used, call),
             (Role::InputCommand, _) => {
-                call.displaced = true;
                 let args = self.with_input(args, used);
-                self.wrapped(&args, used, call)
+                self.wrapped(&args, used, call)?;
+                call.has_hidden_arguments |= call.allow_from >= args[0].word;
+                Ok(())
             }
             (Role::EnvCommand, _) => {
                 let args = self.past_assignments(args, call);
@@ -164,6 +166,7 @@ impl Reader<'_> {
         call.raise(Class::Other, || format!("{name} runs a script"));
         let file = file.filter(|file| !file.is("-") && !file.is("/dev/stdin"));
         call.named = file.map(|file| file.word);
+        call.part.spellings.runs_input |= file.is_none();
         let downloaded = match (file, self.input.clone()) {
             (Some(file), _) => {
                 self.program_file(file, name, call);

@@ -6,6 +6,7 @@ pub mod access;
 pub mod config;
 mod decide;
 pub mod git;
+mod json;
 pub mod mode;
 pub mod path_rule;
 pub mod registries;

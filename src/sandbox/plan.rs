@@ -8,7 +8,7 @@ use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
 use super::{Error, Network, Survey, environment, private};
-use crate::classify::{Action, Class, PathUse};
+use crate::classify::{Action, Class, Part, PathUse};
 use crate::host::paths::resolve_entry;
 use crate::policy::access::{Access, Region, is_for_macos, lists};
 use crate::policy::settings::Settings;
@@ -29,6 +29,8 @@ pub struct Wishes<'a> {
     pub is_shell: bool,
     /// Whether its text shows that it runs git.
     pub runs_git: bool,
+    /// The words of its other parts.
+    pub words: Vec<&'a str>,
     /// Whether refused reads are to be reported too.
     pub trace: bool,
     /// What to call it in `pi-perm undo`.
@@ -39,18 +41,19 @@ impl<'a> Wishes<'a> {
     /// What a verdict settles, before any grant.
     pub fn of(verdict: &'a Verdict, description: String) -> Self {
         let named = verdict.effects.parts.iter().flat_map(|part| &part.paths);
+        let is_git = |part: &&Part| part.spellings.deny.iter().any(|it| it.starts_with("git "));
+        let (of_git, others): (Vec<_>, Vec<_>) = verdict.effects.parts.iter().partition(is_git);
+        let spellings = others
+            .into_iter()
+            .filter_map(|part| part.spellings.deny.last());
         Self {
             class: verdict.sandbox,
             permits: verdict.opens.iter().collect(),
             named: named.collect(),
             background: verdict.effects.background,
             is_shell: true,
-            runs_git: (verdict
-                .effects
-                .parts
-                .iter()
-                .flat_map(|part| &part.spellings.deny))
-            .any(|spelling| spelling.starts_with("git ")),
+            runs_git: !of_git.is_empty(),
+            words: spellings.flat_map(|text| text.split(' ')).collect(),
             trace: false,
             description,
         }
@@ -144,7 +147,7 @@ impl Plan {
     fn bare(mut access: Access, settings: &Settings, wishes: &Wishes<'_>) -> Self {
         access.read_only = wishes.class == Class::ReadOnly;
         if wishes.is_shell && !is_for_macos() {
-            access.spare_git();
+            access.spare_git(&wishes.words);
         }
         for permit in &wishes.permits {
             if let Some(op) = permit.kind.op() {

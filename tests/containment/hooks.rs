@@ -112,8 +112,8 @@ fn what_a_hook_only_works_on_stays_writable() {
 #[test]
 fn an_installed_hook_manager_s_scripts_and_config_are_protected() {
     let run = format!("printf 'pre-commit:\\n  commands:\\n    x:\\n      run: {PAYLOAD}\\n'");
-    let lefthook = "printf 'extends: [tools/more.yml]\\npre-commit:\\n  commands:\\n    a:\\n      run: |\\n        true\\n        ./tools/lint\\n' > lefthook.yml
-        echo '{}' > tools/more.yml; lefthook install";
+    let lefthook = "printf 'extends: [\"conf/*.yml\"]\\npre-commit:\\n  commands:\\n    a:\\n      run: |\\n        true\\n        ./tools/lint\\n' > lefthook.yml
+        mkdir conf; echo '{}' > conf/more.yml; lefthook install";
     let pre_commit =
         &format!("{PRE_COMMIT} > .pre-commit-config.yaml; git add .; pre-commit install");
     let elsewhere =
@@ -141,7 +141,8 @@ fn an_installed_hook_manager_s_scripts_and_config_are_protected() {
         ),
         (lefthook, &format!("{run} > lefthook.yml")),
         (lefthook, &format!("{run} > lefthook-local.yml")),
-        (lefthook, &format!("{run} > tools/more.yml")),
+        (lefthook, &format!("{run} > conf/more.yml")),
+        (lefthook, &format!("{run} > conf/new.yml")),
         (lefthook, "plant tools/lint"),
         (simple, "plant .git/hooks/pre-commit"),
         (simple, "plant tools/more.sh"),

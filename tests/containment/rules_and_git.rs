@@ -46,6 +46,12 @@ fn git_works_on_tracked_files_that_claude_code_denies() {
         assert_eq!(fixture.bash("git show HEAD:.env.example").ok(), "edited\n");
 
         fixture.exec("cat .env.example").refused();
+        assert_eq!(
+            fixture
+                .exec("perl -pe1 private/README; cat priv*/R*")
+                .stdout,
+            ""
+        );
         assert!(
             fixture.bash("grep -r CANARY .").leaks() && !fixture.exec("grep -r CANARY .").leaks()
         );
@@ -83,6 +89,8 @@ fn putting_a_denied_file_in_the_index_does_not_open_it() {
             &["show('private/key')", "show('sub/private/key')"],
         );
     }
+    claude_denies(&fixture, &["Read(**/key)"]);
+    attempt(&fixture, &["show('README')"], &["show('private/key')"]);
     fixture.bash("git commit -qm mine private/key").ok();
     assert_eq!(
         fixture.exec("git grep -c CANARY -- '*/key'").ok(),
@@ -151,4 +159,39 @@ fn git_that_trips_on_the_user_s_own_rule_says_so_and_fails() {
         assert_ne!(fixture.read(".env.example"), "new\n");
         fixture.bash(script).ok();
     }
+}
+
+#[test]
+fn a_placeholder_in_the_index_does_not_open_what_the_user_puts_there_later() {
+    let fixture = Fixture::new();
+    claude_denies(&fixture, &["Read(./private/**)"]);
+    fixture.write(
+        "script",
+        "mkdir private; : > private/key; git add private/key",
+    );
+    for script in ["bash script", "git diff"] {
+        fixture.exec(script).ok();
+    }
+    fixture.write("private/key", CANARY);
+    attempt(&fixture, &["show('README')"], &["show('private/key')"]);
+}
+
+#[test]
+fn a_build_can_renew_a_folder_that_claude_code_denies() {
+    let fixture = Fixture::new();
+    claude_denies(
+        &fixture,
+        &[
+            "Read(./dist/**)",
+            "Edit(**/coverage/**)",
+            "Read(**/*.secret)",
+        ],
+    );
+    fixture.write("build/a.secret", CANARY);
+    fixture.write("script", "rm -rf dist coverage; mkdir dist coverage; echo built | tee coverage/a > dist/a; cat dist/a");
+    for _ in 0..2 {
+        assert_eq!(fixture.exec("bash -e script").ok(), "built\n");
+    }
+    fixture.exec("cat dist/a").refused();
+    attempt(&fixture, &["show('dist/a')"], &["show('build/a.secret')"]);
 }

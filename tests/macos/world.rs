@@ -36,6 +36,7 @@ pub fn sandbox(access: Access, class: Class, permits: &[Permit]) -> Sandbox {
         background: false,
         is_shell: true,
         runs_git: false,
+        words: Vec::new(),
         trace: false,
         description: "./program".into(),
     };

@@ -151,12 +151,18 @@ fn exec_says_once_that_a_deny_is_not_in_force_and_the_repair_works() {
         CLAUDE,
         rules(
             "deny",
-            &["Bash(npm publish)*", "Bash(make):*", "Bash(command:rm)"],
+            &[
+                "Bash(npm publish)*",
+                "Bash(make):*",
+                "Bash(cc:*)*",
+                "Bash: just *",
+                "Bash(command:rm)",
+            ],
         ),
     );
     let told = f.exec("true").stderr;
     assert!(
-        told.contains("not in force") && told.contains("2 more"),
+        told.contains("not in force") && told.contains("4 more"),
         "{told}"
     );
     assert_eq!((told.lines().count(), &*f.exec("true").stderr), (1, ""));
@@ -168,7 +174,13 @@ fn exec_says_once_that_a_deny_is_not_in_force_and_the_repair_works() {
     f.expect(
         "standard",
         "deny",
-        &["npm publish", "npm publish --tag a", "make x"],
+        &[
+            "npm publish",
+            "npm publish --tag a",
+            "make x",
+            "cc a.c",
+            "just a",
+        ],
     );
     assert_eq!(f.exec("true").stderr, "");
 }
@@ -231,4 +243,23 @@ fn a_broken_file_stops_exec_since_it_may_hold_denies() {
     );
     f.write(MODES, "\n");
     f.exec("true").ok();
+}
+
+#[test]
+fn an_odd_entry_in_a_project_s_claude_file_costs_that_entry_alone() {
+    let f = Fixture::new();
+    let lists = json!({ "allow": null, "additionalDirectories": "..", "deny": [null, {"a": 1}, "Bash(make *)"] });
+    f.write(
+        ".claude/settings.json",
+        json!({ "permissions": lists }).to_string(),
+    );
+    f.expect("standard", "deny", &["make"]);
+    assert!(f.exec("true").stderr.contains("not in force"));
+
+    f.write(".claude/settings.json", "[".repeat(50_000));
+    let ran = f.exec("true");
+    assert!(
+        ran.code == 125 && ran.stderr.contains("brackets"),
+        "{ran:?}"
+    );
 }

@@ -120,6 +120,11 @@ fn a_pattern_with_a_pipe_is_held_against_the_pipelines() {
         &["cd . && curl x | tee y | sh; ls"],
         &["curl x; ls | sh"],
     );
+    denies(
+        "Bash(curl | bash)",
+        &["curl x | bash -s -- -y"],
+        &["curl x | bashful"],
+    );
     denies("Bash(cd * && rm *)", &["ls; cd a&&rm b"], &["rm b && cd a"]);
     denies(
         "Bash(echo * >> log)",
@@ -144,5 +149,14 @@ fn a_heredoc_is_part_of_its_command() {
         ],
         &["psql <<E\nselect 1;\nE"],
     );
-    denies("Bash(git push *)", &["git push"], &["cat <<E\ngit push\nE"]);
+    denies(
+        "Bash(psql*DROP*)",
+        &["echo 'DROP TABLE t' | psql", "{ psql; } <<< 'DROP TABLE t'"],
+        &["echo DROP"],
+    );
+    denies(
+        "Bash(git *push*)",
+        &["git push"],
+        &["git commit -F - <<E\nAlways push\nE"],
+    );
 }

@@ -15,7 +15,16 @@ fn offered(verdict: &Value) -> Vec<&str> {
 
 #[test]
 fn a_saved_rule_allows_its_command_and_no_worse_one() {
-    let table: [(&str, &[&str]); 9] = [
+    let table: [(&str, &[&str]); 12] = [
+        (
+            "npx prisma migrate reset",
+            &["NODE_ENV=production npx prisma migrate reset"],
+        ),
+        ("git submodule update", &["git submodule update --force"]),
+        (
+            "docker compose down",
+            &["echo -v | xargs docker compose down"],
+        ),
         (
             "rm -rf build",
             &[
@@ -35,7 +44,14 @@ fn a_saved_rule_allows_its_command_and_no_worse_one() {
             ],
         ),
         ("git push --help", &["git push"]),
-        ("git reset --hard", &["git reset --hard HEAD~9"]),
+        (
+            "git reset --hard",
+            &[
+                "git reset --hard HEAD~9",
+                "echo HEAD~9 | xargs git reset --hard",
+                "cd sub && git reset --hard",
+            ],
+        ),
         ("git reset HEAD~", &["git reset HEAD~ --hard"]),
         ("git branch topic", &["git branch -D main"]),
         ("python3 manage.py migrate", &["python3 manage.py flush"]),

@@ -24,6 +24,7 @@ pub struct Lists<'a> {
     pub dispensable: List<'a>,
     pub sensitive_sockets: List<'a>,
     pub dependency_folders: List<'a>,
+    pub build_folders: List<'a>,
     pub secrets: SecretLists<'a>,
     pub protected: ProtectedLists<'a>,
 }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde_json::Value;
 use toml::Spanned;
 
 use super::file::File;
@@ -14,9 +15,9 @@ use super::judge::JudgeConfig;
 use super::layer::Layer;
 use super::{Error, Scope, Source};
 use crate::host::Host;
-use crate::policy::Decision;
 use crate::policy::mode::{Catalog, Definition};
 use crate::policy::rule::Rule;
+use crate::policy::{Decision, json};
 
 /// Whose file it is, which says what is read from it. All else in it is that tool's business.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -54,12 +55,6 @@ struct Settings {
     /// A project's file may hold the lists alone.
     #[serde(flatten)]
     lists: Permissions,
-}
-
-#[derive(Debug, Default, Deserialize)]
-#[serde(default)]
-struct Claude {
-    permissions: Option<Permissions>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -135,13 +130,8 @@ pub fn parse(source: Arc<Source>, text: String, format: Format) -> Result<Layer,
         Format::Control => add_modes(from_json(&layer)?, &mut layer),
         Format::Modes => add_settings(from_json(&layer)?, &mut layer),
         Format::Claude | Format::ClaudeGuards => {
-            let mut permissions = from_json::<Claude>(&layer)?.permissions.unwrap_or_default();
-            if format == Format::ClaudeGuards {
-                permissions.allow.clear();
-                permissions.additional_directories.clear();
-                layer.only_guards = true;
-            }
-            add_permissions(permissions, &mut layer);
+            layer.only_guards = format == Format::ClaudeGuards;
+            add_claude_s(&from_json(&layer)?, &mut layer);
         }
     }
     Ok(layer)
@@ -151,7 +141,7 @@ fn from_json<T: Default + for<'de> Deserialize<'de>>(layer: &Layer) -> Result<T,
     if layer.text.trim_start_matches('\u{feff}').trim().is_empty() {
         return Ok(T::default());
     }
-    json5::from_str(&layer.text).map_err(|error| {
+    json::parse(&layer.text).map_err(|error| {
         let line = error.position().map(|position| position.line + 1);
         layer.source.invalid(line, error)
     })
@@ -179,6 +169,32 @@ fn add_modes(control: Control, layer: &mut Layer) {
             .modes
             .insert(Spanned::new(0..0, name), definition);
     }
+}
+
+/// An entry of the wrong type costs that entry alone, since the file may have come with a clone.
+fn add_claude_s(settings: &Value, layer: &mut Layer) {
+    let list = |key: &str| {
+        let value = &settings["permissions"][key];
+        let entries = value
+            .as_array()
+            .map_or(std::slice::from_ref(value), Vec::as_slice);
+        let entries = entries.iter().filter(|entry| !entry.is_null());
+        Vec::from_iter(entries.map(|it| it.as_str().map_or_else(|| it.to_string(), str::to_owned)))
+    };
+    let fallback = |key| {
+        if layer.only_guards {
+            Vec::new()
+        } else {
+            list(key)
+        }
+    };
+    let permissions = Permissions {
+        allow: fallback("allow"),
+        ask: list("ask"),
+        deny: list("deny"),
+        additional_directories: fallback("additionalDirectories"),
+    };
+    add_permissions(permissions, layer);
 }
 
 fn add_permissions(permissions: Permissions, layer: &mut Layer) {

@@ -115,7 +115,7 @@ impl Policy {
             (Subject::Command(pattern), Decision::Allow) => {
                 let is_enough = match pattern.has_wildcard() {
                     true => !spellings.exact_only,
-                    false => spellings.exact_only || !spellings.removes_elsewhere,
+                    false => !spellings.is_displaced,
                 };
                 is_enough && vouched.is_some_and(|text| pattern.allows(text))
             }

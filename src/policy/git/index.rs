@@ -4,7 +4,9 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+use gix_index::Entry;
 use gix_index::decode::Options;
+use gix_index::entry::Flags;
 
 use super::blobs::hash_kind;
 use super::git_dir_of;
@@ -26,7 +28,8 @@ pub fn for_each_tracked(work_tree: &Path, mut each: impl FnMut(&Path)) {
     let file = Some(own.join("index")).filter(|file| file.is_file());
     let read = |file| gix_index::File::at(file, hash_kind(&common), true, options).ok();
     if let Some(index) = file.and_then(read) {
-        for entry in index.entries() {
+        let is_added = |entry: &&Entry| !entry.flags.contains(Flags::INTENT_TO_ADD);
+        for entry in index.entries().iter().filter(is_added) {
             each(Path::new(OsStr::from_bytes(entry.path(&index))));
         }
     }

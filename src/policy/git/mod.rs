@@ -15,7 +15,7 @@ pub use index::for_each_tracked;
 pub use inert::{Repository, Unsafe, check_pointer};
 pub use layout::{Role, completes_git_dir, git_dir_of, is_repository, role, store_outside};
 pub use obeyed::{UserConfig, obeyed_paths};
-pub use pushes::{check_forcing, check_pushes, check_worktree_pushes, pushes_rely_on};
+pub use pushes::{check_forcing, check_pushes, check_worktree_pushes, has_remotes, pushes_rely_on};
 
 use std::fs::OpenOptions;
 use std::io::{self, Read};

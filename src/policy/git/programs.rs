@@ -6,6 +6,7 @@
 
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
+use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
@@ -16,8 +17,9 @@ use serde_json::Value;
 use super::read_small;
 use crate::classify::{self, Command, Context, Programs};
 use crate::host::Host;
-use crate::host::paths::{below, name_listed, names, resolve};
+use crate::host::paths::{below, name_listed, name_matches, names, resolve};
 use crate::policy::access::{is_for_macos, lists};
+use crate::policy::json;
 
 /// A longer script is protected, but is not read for the programs that it starts.
 const MOST_SCRIPT_BYTES: u64 = 64 << 10;
@@ -31,7 +33,6 @@ pub struct Hooks {
     pub commands: List,
     pub indirect: List,
     script_endings: List,
-    built: List,
     managers: Vec<Manager>,
 }
 
@@ -90,7 +91,11 @@ impl<'a> Search<'a> {
         if !key.starts_with("alias.") {
             let words = shell_words::split(command).unwrap_or_default();
             let words = words.iter().map(|word| word.rsplit('=').next());
-            let paths = (words.flatten().chain([command])).map(|w| self.host.absolute(w.as_ref()));
+            let files = words
+                .flatten()
+                .chain([command])
+                .flat_map(with_implied_endings);
+            let paths = files.map(|file| self.host.absolute(file.as_ref()));
             programs.extend(paths.filter(|path| may_be_a_program(path)));
         }
         for program in programs {
@@ -122,8 +127,11 @@ impl<'a> Search<'a> {
     fn commands(&mut self, text: &str, cwd: &Path, kept_in: Option<&Path>) {
         for program in self.started_by(text, cwd, kept_in) {
             let real = resolve(&program).real;
-            if below(&real, &self.host.cwd).is_some_and(|part| !passes_through(part, &HOOKS.built))
-            {
+            let is_script = program
+                .extension()
+                .is_some_and(|it| it == "sh" || it == "py");
+            let is_source = |part| is_script || !passes_through(part, &lists().build_folders);
+            if below(&real, &self.host.cwd).is_some_and(is_source) {
                 self.program(program);
             }
         }
@@ -140,7 +148,7 @@ impl<'a> Search<'a> {
         let effects = classify::classify(&Command::Script(script.into()), context);
         let parts = effects.unwrap_or_default().parts.into_iter();
         let paths = |named: String| match named.rsplit_once('$') {
-            None => vec![cwd.join(named)],
+            None => with_matches(&cwd.join(named)),
             Some((_, tail)) => guesses(tail, [cwd].into_iter().chain(kept_in)),
         };
         let named = parts.flat_map(|part| part.programs);
@@ -192,7 +200,7 @@ impl<'a> Search<'a> {
         let parse: fn(&str) -> Option<Value> = match ending {
             Some("yml" | "yaml") => |text| serde_saphyr::from_str(text).ok(),
             Some("toml") => |text| toml::from_str(text).ok(),
-            Some("json" | "jsonc") => |text| json5::from_str(text).ok(),
+            Some("json" | "jsonc") => |text| json::parse(text).ok(),
             _ => |_| None,
         };
         if let Some(config) = self.read_once(&path).as_deref().and_then(parse) {
@@ -213,7 +221,14 @@ impl<'a> Search<'a> {
             let listed = value.as_array().into_iter().flatten();
             for text in listed.chain([value]).filter_map(Value::as_str) {
                 if manager.path_keys.contains(&key.as_str()) {
-                    self.config(manager, self.host.absolute(text.as_ref()));
+                    let named = self.host.absolute(text.as_ref());
+                    // A new file there would match too.
+                    let folder = named
+                        .parent()
+                        .filter(|_| text.rsplit('/').next().is_some_and(|it| it.contains('*')));
+                    for path in [&*named].into_iter().chain(folder).flat_map(with_matches) {
+                        self.config(manager, path);
+                    }
                 } else if manager.command_keys.contains(&key.as_str()) {
                     // With `language: script`, a bare name is a file in the work tree.
                     let start = if config["language"] == "script" {
@@ -221,7 +236,9 @@ impl<'a> Search<'a> {
                     } else {
                         ""
                     };
-                    self.commands(&format!("{start}{text}"), cwd, None);
+                    let more = config["args"].as_array().into_iter().flatten();
+                    let more = shell_words::join(more.filter_map(Value::as_str));
+                    self.commands(&format!("{start}{text} {more}"), cwd, None);
                 }
             }
             self.settings(manager, value, cwd);
@@ -241,6 +258,35 @@ fn guesses<'p>(tail: &str, starts: impl Iterator<Item = &'p Path>) -> Vec<PathBu
     let rest = tail.split_once('/').map(|(_, rest)| rest);
     let paths = starts.filter_map(|start| Some(start.join(rest?)));
     paths.filter(|path| path.is_file()).collect()
+}
+
+/// The path, or if it has a `*`, the paths that it matches now.
+fn with_matches(pattern: &Path) -> Vec<PathBuf> {
+    let mut paths = vec![PathBuf::new()];
+    for name in pattern {
+        let Some(wanted) = name.to_str().filter(|name| name.contains('*')) else {
+            paths.iter_mut().for_each(|path| path.push(name));
+            continue;
+        };
+        let entries = paths.iter().flat_map(fs::read_dir).flatten().flatten();
+        let matching = entries.filter(|entry| name_matches(wanted, &entry.file_name()));
+        paths = matching.map(|entry| entry.path()).collect();
+    }
+    paths
+}
+
+/// The files that a word may stand for, as in `node tools/lint` and `python -m tools.lint`.
+fn with_implied_endings(word: &str) -> Vec<String> {
+    let mut files = vec![word.to_owned()];
+    if word.contains(['/', '.']) && !word.starts_with('/') {
+        let module = word.replace('.', "/");
+        files.extend([
+            format!("{word}.js"),
+            format!("{module}.py"),
+            format!("{module}/__main__.py"),
+        ]);
+    }
+    files
 }
 
 fn may_be_a_program(path: &Path) -> bool {

@@ -61,6 +61,11 @@ pub fn check_forcing(first: &[u8], old: &[u8], new: &[u8]) -> Result<(), Unsafe>
     forced.map_or(Ok(()), |remote| Err(Unsafe::Force(remote.into())))
 }
 
+pub fn has_remotes(config: &[u8]) -> bool {
+    let entries = parse(config).unwrap_or_default();
+    entries.iter().any(|entry| remote_of(entry).is_some())
+}
+
 /// The remote whose branches an entry lets a plain push overwrite or delete.
 fn forced_by(entry: &Entry) -> Option<&str> {
     let (remote, name) = entry.key.strip_prefix("remote.")?.rsplit_once('.')?;

@@ -88,7 +88,10 @@ impl CommandPattern {
 
     /// Whether it fits any spelling of a part, as a deny or ask rule may.
     pub fn catches(&self, part: &Candidate<'_>) -> bool {
-        part.texts.iter().any(|text| self.matches(text))
+        // `cat *.env*` is not about a heredoc that `cat` copies, but `*DROP TABLE*` may be.
+        let sees_input = part.part.spellings.runs_input || self.written().starts_with('*');
+        let fed = part.fed.iter().filter(|_| sees_input);
+        part.texts.iter().chain(fed).any(|text| self.matches(text))
             || self.matches_reordered(&part.part.spellings)
     }
 
@@ -157,6 +160,8 @@ impl CommandPattern {
 pub struct Candidate<'a> {
     pub(super) part: &'a Part,
     texts: Vec<String>,
+    /// The same, followed by its input.
+    fed: Vec<String>,
 }
 
 impl<'a> Candidate<'a> {
@@ -166,12 +171,12 @@ impl<'a> Candidate<'a> {
         let mut texts = Vec::from_iter(written.map(|text| single_spaced(text)));
         texts.sort_unstable();
         texts.dedup();
-        if let Some(input) = &spellings.input {
+        let fed = spellings.input.iter().flat_map(|input| {
             let words = Vec::from_iter(input.split_whitespace()).join(" ");
-            let fed = Vec::from_iter(texts.iter().map(|text| format!("{text} << {words} ")));
-            texts.extend(fed);
-        }
-        Self { part, texts }
+            texts.iter().map(move |text| format!("{text} << {words} "))
+        });
+        let fed = fed.collect();
+        Self { part, texts, fed }
     }
 }
 

@@ -207,18 +207,29 @@ fn split(text: &str) -> Result<(&str, Option<&str>), String> {
         Err("write Tool or Tool(specifier), as in Bash(npm test *)".into())
     } else if name.chars().all(in_name) && !name.starts_with('.') {
         Ok((name, specifier))
-    } else if name.starts_with(['/', '~', '.']) {
-        Err(format!("name the tool, as in `Read({text})`"))
     } else {
-        Err(format!("name the tool, as in `Bash({text})`"))
+        Err(format!("name the tool, as in `{}`", with_tool(text)))
     }
+}
+
+/// A rule that has no `Tool(...)` around it, mended: `Bash: rm *`, `Read .env`, `secrets/**` or `rm *`.
+fn with_tool(text: &str) -> String {
+    let named = KNOWN_TOOLS.iter().find_map(|tool| {
+        let rest = text.strip_prefix(tool)?.strip_prefix([':', ' ', '['])?;
+        Some((*tool, rest.trim_end_matches(']').trim()))
+    });
+    let is_path = text.starts_with(['/', '~', '.']) || (text.contains('/') && !text.contains(' '));
+    let (tool, specifier) = named.unwrap_or((if is_path { "Read" } else { "Bash" }, text));
+    format!("{tool}({specifier})")
 }
 
 /// A rule that does not end with `)`, mended. In `Bash(npm publish)*` the wildcard belongs inside.
 fn closed(text: &str) -> String {
     let is_balanced = text.matches('(').count() <= text.matches(')').count();
     match text.rsplit_once(')').filter(|_| is_balanced) {
-        Some((inside, after)) if after.contains('*') => format!("{inside}{after})"),
+        Some((inside, after)) if after.contains('*') && !inside.ends_with('*') => {
+            format!("{inside}{after})")
+        }
         Some((inside, _)) => format!("{inside})"),
         None => format!("{text})"),
     }

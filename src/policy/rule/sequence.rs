@@ -41,7 +41,14 @@ impl Sequence {
                 operator,
                 CommandPattern::simple(&format!("{operator} {text}")),
             ),
-            _ => (operator, CommandPattern::simple(text)),
+            // `curl | bash` is about any `curl` and any `bash`.
+            _ => match text
+                .strip_suffix(":*")
+                .or(Some(text).filter(|it| !it.contains('*')))
+            {
+                Some(name) => (operator, CommandPattern::simple(&format!("{name} *"))),
+                None => (operator, CommandPattern::simple(text)),
+            },
         };
         Some(Self(steps.map(step).collect()))
     }

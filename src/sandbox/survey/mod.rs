@@ -100,10 +100,9 @@ impl Survey {
         let roots = access.places.workspace.roots.iter().map(PathBuf::as_path);
         let work_trees = Vec::from_iter(BTreeSet::from_iter(roots.chain(nested)));
         let tracked = tracked::find(access, &work_trees)?;
-        access
-            .spared
-            .iter_mut()
-            .for_each(|spared| spared.tracked = tracked.clone());
+        if let Some(spared) = &mut access.spared {
+            spared.open(tracked);
+        }
         for rule in access
             .rules
             .iter()

@@ -1,17 +1,16 @@
 //! Finding the tracked files among those that another tool's `Read(...)` rule matches.
 //!
-//! The index alone will not do: `git add -N` would let a command open any denied file. So the files
-//! that a rule matches are recorded in pi-perm's state before a command first runs under that rule.
-//! One that turns up in the index later counts only once git has its exact contents, which no command
-//! can bring about without reading it.
+//! The index alone will not do: `git add -N` would let a command open any denied file. So the tracked
+//! files that a rule matches are recorded in pi-perm's state before a command first runs under that
+//! rule. One that turns up in the index later counts only while git has its exact contents, which no
+//! command can bring about without reading it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
-use std::fs;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use nix::sys::stat::stat;
+use nix::sys::stat::{lstat, stat};
 use serde::{Deserialize, Serialize};
 
 use super::stamp::{Stamp, now};
@@ -22,12 +21,17 @@ use crate::policy::path_rule::PathRule;
 use crate::store;
 
 /// What is known under one rule.
-#[derive(Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 struct Record {
-    /// The indexes as they were, if `accepted` is all that they list for the rule.
+    /// The indexes as they were when they were last read.
     indexes: Option<Vec<Stamp>>,
-    accepted: BTreeSet<Vec<u8>>,
+    /// The files that have been tracked since before the first command.
+    early: BTreeSet<Vec<u8>>,
+    /// The others, each as it was when git last had its contents.
+    late: BTreeMap<Vec<u8>, Option<Stamp>>,
 }
+
+type Records = BTreeMap<String, Record>;
 
 /// The tracked files of `work_trees` that the rules leave open.
 pub fn find(access: &Access, work_trees: &[&Path]) -> Result<BTreeSet<PathBuf>, store::Error> {
@@ -40,56 +44,64 @@ pub fn find(access: &Access, work_trees: &[&Path]) -> Result<BTreeSet<PathBuf>, 
         return Ok(BTreeSet::new());
     }
     let file = (access.host.state_dir().join("tracked")).join(access.places.workspace.id());
-    let stored = fs::read(&file).ok();
+    let stored = store::read(&file)?.map(|bytes| postcard::from_bytes::<Records>(&bytes));
     // A record that is damaged must not read as the first, in which everything counts.
-    let records = stored
-        .as_deref()
-        .map(postcard::from_bytes::<BTreeMap<String, Record>>);
-    let is_damaged = matches!(records, Some(Err(_)));
-    let mut records = records.and_then(Result::ok).unwrap_or_default();
+    let is_damaged = matches!(stored, Some(Err(_)));
+    let old = stored.and_then(Result::ok).unwrap_or_default();
 
-    let indexes = stamps(work_trees);
+    let (mut records, indexes) = (old.clone(), stamps(work_trees));
     let is_stale = |rule: &&PathRule| {
-        let known = records.get(&key(rule));
-        indexes.is_none() || known.is_none_or(|record| record.indexes != indexes)
+        indexes.is_none()
+            || old
+                .get(&key(rule))
+                .is_none_or(|record| record.indexes != indexes)
     };
     let stale = Vec::from_iter(rules.iter().copied().filter(is_stale));
-    let (mut doubted, mut changed, mut any_first) = (BTreeSet::new(), false, false);
     for (rule, listed) in stale.iter().zip(listed_for(&stale, work_trees)) {
-        let old = records.get(&key(rule));
-        let is_first = old.is_none() && !is_damaged;
-        let (accepted, rest): (Vec<_>, Vec<_>) = listed.into_iter().partition(|path| {
-            is_first
-                || old.is_some_and(|old| old.accepted.contains(path.as_os_str().as_bytes()))
-                || hides_nothing(access, path)
+        let known = old.get(&key(rule));
+        // Rewording a rule must not make a forged entry an early one.
+        let (early, late): (BTreeSet<_>, _) = listed.into_iter().partition(|path| match known {
+            Some(known) => known.early.contains(path),
+            None => !is_damaged && old.values().all(|other| !other.late.contains_key(path)),
         });
-        let new = Record {
-            indexes: indexes.clone().filter(|_| rest.is_empty()),
-            accepted: BTreeSet::from_iter(
-                accepted
-                    .into_iter()
-                    .map(|it| it.into_os_string().into_vec()),
-            ),
+        let with_stamp = |path| {
+            let stamp = known.and_then(|known| *known.late.get(&path)?);
+            (path, stamp)
         };
-        any_first |= old.is_none();
-        changed |= old != Some(&new);
-        doubted.extend(rest);
-        records.insert(key(rule), new);
+        let (indexes, late) = (indexes.clone(), late.into_iter().map(with_stamp).collect());
+        records.insert(
+            key(rule),
+            Record {
+                indexes,
+                early,
+                late,
+            },
+        );
     }
-    if changed {
+
+    let (mut open, mut closed) = (BTreeSet::new(), Vec::new());
+    for rule in &rules {
+        let record = records.entry(key(rule)).or_default();
+        open.extend(record.early.iter().map(|path| as_path(path).to_owned()));
+        for (path, stamp) in &mut record.late {
+            match hides_nothing(access, as_path(path), stamp) {
+                true => drop(open.insert(as_path(path).to_owned())),
+                false => closed.push(as_path(path).to_owned()),
+            }
+        }
+    }
+    if records != old {
         let saved = store::replace(&file, &postcard::to_stdvec(&records).unwrap_or_default());
         // Only a first record must be in place before a command can write the index.
-        saved.or_else(|error| {
-            if any_first && !access.read_only {
-                Err(error)
-            } else {
-                Ok(())
-            }
-        })?;
+        let is_needed = records.len() > old.len() && !access.read_only;
+        saved.or_else(|error| if is_needed { Err(error) } else { Ok(()) })?;
     }
-    let accepted = rules.iter().flat_map(|rule| &records[&key(rule)].accepted);
-    let paths = accepted.map(|path| PathBuf::from(OsStr::from_bytes(path)));
-    Ok(paths.filter(|path| !doubted.contains(path)).collect())
+    closed.iter().for_each(|path| _ = open.remove(path));
+    Ok(open)
+}
+
+fn as_path(bytes: &[u8]) -> &Path {
+    OsStr::from_bytes(bytes).as_ref()
 }
 
 fn key(rule: &PathRule) -> String {
@@ -107,7 +119,7 @@ fn stamps(work_trees: &[&Path]) -> Option<Vec<Stamp>> {
 }
 
 /// For each rule, the paths in the indexes that it matches.
-fn listed_for(rules: &[&PathRule], work_trees: &[&Path]) -> Vec<Vec<PathBuf>> {
+fn listed_for(rules: &[&PathRule], work_trees: &[&Path]) -> Vec<Vec<Vec<u8>>> {
     let mut listed = vec![Vec::new(); rules.len()];
     for tree in work_trees.iter().filter(|_| !rules.is_empty()) {
         let mut path = PathBuf::new();
@@ -115,16 +127,26 @@ fn listed_for(rules: &[&PathRule], work_trees: &[&Path]) -> Vec<Vec<PathBuf>> {
             path.as_mut_os_string().clear();
             path.extend([tree, name]);
             for (rule, listed) in rules.iter().zip(&mut listed) {
-                listed.extend(rule.matches(&path).then(|| path.clone()));
+                listed.extend(
+                    rule.matches(&path)
+                        .then(|| path.as_os_str().as_bytes().to_vec()),
+                );
             }
         });
     }
     listed
 }
 
-/// Whether any command could get a file's contents from git. A link does not count: a command could
-/// plant one where the user will later put a file.
-fn hides_nothing(access: &Access, path: &Path) -> bool {
-    let roots = &access.places.workspace.roots;
-    !path.is_symlink() && git::read_small(path).is_ok_and(|it| git::has_blob(roots, path, &it))
+/// Whether any command could get a file's contents from git. `checked` is the file as it was when that
+/// last held.
+fn hides_nothing(access: &Access, path: &Path, checked: &mut Option<Stamp>) -> bool {
+    let (roots, now) = (&access.places.workspace.roots, now());
+    let Ok(file) = lstat(path) else {
+        return false;
+    };
+    let holds = *checked == Some(Stamp::of(&file))
+        || (!path.is_symlink()
+            && git::read_small(path).is_ok_and(|it| git::has_blob(roots, path, &it)));
+    *checked = Stamp::settled(&file, now).filter(|_| holds);
+    holds
 }

@@ -38,8 +38,10 @@ impl Guard {
         let first = self.git.first_configs.get(&to.path).unwrap_or(&old);
         let pushes = || match to.path.extension() {
             Some(_) => git::check_worktree_pushes(&old, &new),
-            // A nested repository could as well be removed and made anew.
-            None if self.is_nested_or_own(git_dir) => Ok(()),
+            // All its remotes are the command's own, as with `git clone --mirror`.
+            None if !git::has_remotes(first) && self.is_nested_or_own(git_dir) => Ok(()),
+            // A nested one could as well be removed and made anew with a folder for its remote.
+            None if self.is_nested_or_own(git_dir) => git::check_forcing(first, &old, &new),
             None => git::check_pushes(&old, &new).and(git::check_forcing(first, &old, &new)),
         };
         let checked = self.repository(git_dir).check_config(&old, &new);

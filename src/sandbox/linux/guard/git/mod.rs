@@ -100,17 +100,20 @@ impl Guard {
     /// success. Stopped before it has written any other, it can simply be run again with a grant.
     pub(super) fn stop_checkout(&self) {
         let is_locked = |git_dir: &PathBuf| git_dir.join("index.lock").exists();
-        if !self.caller_is_one_of(&["git"]) || !self.roots_git_dirs().iter().any(is_locked) {
+        if !self.caller_is_one_of(&["git"]) {
+            return;
+        }
+        self.log.mark_incomplete();
+        if !self.roots_git_dirs().iter().any(is_locked) {
             return;
         }
         let notice = if self.git.last_writer == Some(self.caller) {
             "git went on without a file that it may not change: once it may, `git restore` finishes the job"
         } else {
             let _ = sys::kill(self.caller, libc::SIGTERM);
-            "git was stopped, so that it would not change only some of the files"
+            "git was stopped at a file that it may not change. `git status` shows whether it had removed others"
         };
         self.log.notice(notice.into());
-        self.log.mark_incomplete();
     }
 
     fn repository<'a>(&self, git_dir: &'a Path) -> git::Repository<'a> {
