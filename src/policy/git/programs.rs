@@ -40,6 +40,7 @@ pub struct Hooks {
 #[serde(default, deny_unknown_fields, bound = "'de: 'static")]
 struct Manager {
     marks: List,
+    stub_mark: Option<String>,
     configs: List,
     endings: List,
     files: List,
@@ -116,6 +117,13 @@ impl<'a> Search<'a> {
                     self.config(&HOOKS.managers[at], self.host.cwd.join(config));
                 }
             }
+        }
+        let mut stubs = HOOKS
+            .managers
+            .iter()
+            .filter_map(|manager| manager.stub_mark.as_deref());
+        if stubs.any(|mark| text.contains(mark)) {
+            return;
         }
         let interpreter = text.strip_prefix("#!").and_then(|rest| rest.lines().next());
         if interpreter.is_none_or(|line| line.split(' ').any(|word| word.ends_with("sh"))) {
