@@ -7,7 +7,6 @@
 use std::collections::BTreeMap;
 use std::error::Error;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::{env, fs};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
@@ -16,82 +15,12 @@ fn main() -> Result<()> {
     println!("cargo::rerun-if-changed=policies");
     let out = PathBuf::from(env::var("OUT_DIR")?);
 
-    link_for_a_quick_start(&out)?;
-
     for (file, table) in tables(Path::new("policies"))? {
         let name = file.with_extension("json");
         fs::write(out.join(name), serde_json::to_string(&table)?)?;
     }
 
     fs::write(out.join("programs.rs"), program_table()?)?;
-    Ok(())
-}
-
-/// Loading libraries and relocating tables would take a third of a whole `exec -- true`. So with
-/// glibc the binary has a fixed address, and is static where glibc can look up hosts that way.
-fn link_for_a_quick_start(out: &Path) -> Result<()> {
-    println!("cargo::rerun-if-env-changed=PI_PERM_DYNAMIC");
-    println!("cargo::rustc-check-cfg=cfg(static_glibc)");
-    let is_native_glibc =
-        env::var("CARGO_CFG_TARGET_ENV")? == "gnu" && env::var("TARGET")? == env::var("HOST")?;
-    let is_chosen = env::var_os("PI_PERM_DYNAMIC").is_some()
-        || env::var("CARGO_CFG_TARGET_FEATURE")?.contains("crt-static");
-    if !is_native_glibc || is_chosen {
-        return Ok(());
-    }
-    println!("cargo::rustc-link-arg-bins=-no-pie");
-    gather_hot_functions(out)?;
-
-    let says = |program: &str, argument: &str| {
-        let output = Command::new(program).arg(argument).output().ok()?;
-        Some(String::from_utf8_lossy(&output.stdout).trim().to_owned())
-    };
-    let minor = says("getconf", "GNU_LIBC_VERSION").and_then(|v| v.split('.').nth(1)?.parse().ok());
-    let archive = |name: &str| {
-        says("cc", &format!("-print-file-name=lib{name}.a")).filter(|path| path.starts_with('/'))
-    };
-    let archives: Option<Vec<_>> = ["c", "m", "gcc_eh", "gcc"]
-        .map(archive)
-        .into_iter()
-        .collect();
-    let Some(archives) = archives.filter(|_| minor >= Some(34)) else {
-        return Ok(());
-    };
-    // Cargo cannot ask for `crt-static` for the binary alone, and rustc asks the linker for the
-    // shared libraries by name. These linker scripts are found first under those names.
-    let scripts = out.join("static");
-    fs::create_dir_all(&scripts)?;
-    for name in ["c", "m", "gcc_s"] {
-        fs::write(
-            scripts.join(format!("lib{name}.so")),
-            format!("GROUP(\"{}\")", archives.join("\" \"")),
-        )?;
-    }
-    println!("cargo::rustc-link-arg-bins=-L{}", scripts.display());
-    println!("cargo::rustc-link-arg-bins=-static");
-    println!("cargo::rustc-cfg=static_glibc");
-    Ok(())
-}
-
-/// Puts the functions of a usual start side by side, which spares a third of its page faults. Only
-/// the default linkers are known to take such a script.
-fn gather_hot_functions(out: &Path) -> Result<()> {
-    println!("cargo::rerun-if-changed=hot-functions.txt");
-    let has_own_linker = env::var_os("RUSTC_LINKER").is_some()
-        || env::var("CARGO_ENCODED_RUSTFLAGS")?.contains("link");
-    if env::var("PROFILE")? != "release" || has_own_linker {
-        return Ok(());
-    }
-    let names = fs::read_to_string("hot-functions.txt")?;
-    let names = names.lines().filter(|line| !line.starts_with('#'));
-    let sections =
-        String::from_iter(names.map(|name| format!(".text.{name} .text.unlikely.{name}\n")));
-    let script = out.join("hot.ld");
-    fs::write(
-        &script,
-        format!("SECTIONS {{ .text.hot : {{ *({sections}) }} }} INSERT BEFORE .text;"),
-    )?;
-    println!("cargo::rustc-link-arg-bins=-T{}", script.display());
     Ok(())
 }
 

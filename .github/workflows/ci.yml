@@ -51,3 +51,12 @@ jobs:
       - name: Show what Seatbelt denied
         if: ${{ failure() && runner.os == 'macOS' }}
         run: /usr/bin/log show --last 30m --style compact --predicate 'sender == "Sandbox"' | tail -n 500
+
+  audit:
+    name: Known faults in dependencies
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v4
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
+      - run: cargo install --locked cargo-audit
+      - run: cargo audit

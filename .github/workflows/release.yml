@@ -17,7 +17,8 @@ jobs:
       matrix:
         include:
           # The oldest Ubuntu on offer, so that the binary asks for an old glibc.
-          - { os: ubuntu-22.04, target: x86_64-unknown-linux-gnu }
+          - { os: ubuntu-22.04, target: x86_64-unknown-linux-gnu, flags: -C target-feature=+crt-static }
+          # Dynamic, since Rust cannot link this target as a static PIE.
           - { os: ubuntu-22.04-arm, target: aarch64-unknown-linux-gnu }
           - { os: macos-15, target: aarch64-apple-darwin }
           - { os: macos-15-intel, target: x86_64-apple-darwin }
@@ -25,18 +26,23 @@ jobs:
     timeout-minutes: 45
     env:
       NAME: pi-perm-${{ github.ref_name }}-${{ matrix.target }}
+      BINARY: target/${{ matrix.target }}/release/pi-perm
+      RUSTFLAGS: ${{ matrix.flags }}
     steps:
       - uses: actions/checkout@v4
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
-      - run: cargo build --locked --release
+      - run: cargo build --locked --release --target ${{ matrix.target }}
+      - name: Check that it is position-independent
+        if: ${{ runner.os == 'Linux' }}
+        run: readelf --file-header "$BINARY" | grep 'Type:.*DYN'
       - name: Check the version, and try each promise
         run: |
-          test "$(target/release/pi-perm --version)" = "pi-perm ${GITHUB_REF_NAME#v}"
-          target/release/pi-perm doctor
+          test "$("$BINARY" --version)" = "pi-perm ${GITHUB_REF_NAME#v}"
+          "$BINARY" doctor
       - name: Pack
         run: |
           mkdir "$NAME"
-          cp -R target/release/pi-perm LICENSE README.md docs man completions "$NAME"
+          cp -R "$BINARY" LICENSE README.md docs man completions "$NAME"
           tar -czf "$NAME.tar.gz" "$NAME"
       - uses: actions/upload-artifact@v4
         with:

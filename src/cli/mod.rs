@@ -89,7 +89,7 @@ impl Scope {
 
 /// Runs pi-perm with the process's own arguments.
 pub fn main() -> ExitCode {
-    #[cfg(static_glibc)]
+    #[cfg(all(target_env = "gnu", target_feature = "crt-static"))]
     crate::sandbox::linux::use_built_in_name_services();
     let words = Vec::from_iter(env::args_os());
     let cli = match Cli::plain(&words).map_or_else(|| Cli::try_parse_from(&words), Ok) {

@@ -15,7 +15,7 @@ mod sys;
 
 pub use kernel::{Kernel, is_nested};
 pub use sys::die_of;
-#[cfg(static_glibc)]
+#[cfg(all(target_env = "gnu", target_feature = "crt-static"))]
 pub use sys::use_built_in_name_services;
 
 use layout::{Layout, Reads};

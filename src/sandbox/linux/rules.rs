@@ -8,8 +8,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use landlock::{
-    ABI, AccessFs, AccessNet, BitFlags, CompatLevel, Compatible, Ruleset, RulesetAttr,
-    RulesetCreated, RulesetError, RulesetStatus, Scope, make_bitflags,
+    ABI, AccessFs, AccessNet, BitFlags, CompatLevel, Compatible, PathBeneath, Ruleset, RulesetAttr,
+    RulesetCreated, RulesetCreatedAttr, RulesetError, RulesetStatus, Scope, make_bitflags,
 };
 use nix::dir::{Dir, Type};
 use nix::errno::Errno;
@@ -17,7 +17,7 @@ use nix::fcntl::{AT_FDCWD, FcntlArg, OFlag, OpenHow, ResolveFlag, fcntl, openat,
 use nix::sys::stat::{Mode, fstat};
 
 use super::layout::{Hidden, Reads, Root};
-use super::{Enforcer, Kernel, Sandbox, is_nested, sys};
+use super::{Enforcer, Kernel, Sandbox, is_nested};
 use crate::host::paths::{below, within};
 use crate::policy::access::Op;
 use crate::sandbox::{Error, cannot};
@@ -25,8 +25,6 @@ use crate::sandbox::{Error, cannot};
 type Rights = BitFlags<AccessFs>;
 
 const READ: Rights = make_bitflags!(AccessFs::{ReadFile | ReadDir | Execute});
-const OF_FILE: Rights =
-    make_bitflags!(AccessFs::{ReadFile | Execute | WriteFile | Truncate | ResolveUnix});
 /// What opening a file for writing can need.
 const OPEN: Rights = make_bitflags!(AccessFs::{WriteFile | MakeReg | Truncate});
 /// Not device nodes, and not connecting to the sockets in a tree.
@@ -46,8 +44,6 @@ impl From<RulesetError> for Error {
 #[derive(Debug)]
 pub struct Rules {
     ruleset: RulesetCreated,
-    /// The same ruleset. The library would `stat` the object of each rule, of which uid 0 has hundreds.
-    fd: OwnedFd,
     handled: Rights,
 }
 
@@ -56,7 +52,7 @@ impl Rules {
     /// for any path at all, so the guard's death or a lost race gains the command nothing.
     ///
     /// The rules of its guard, if it has one, get the same trees while they are open.
-    pub fn for_command(sandbox: &Sandbox, guard: Option<&Self>) -> Result<Self, Error> {
+    pub fn for_command(sandbox: &Sandbox, mut guard: Option<&mut Self>) -> Result<Self, Error> {
         let Sandbox {
             kernel,
             layout,
@@ -74,7 +70,7 @@ impl Rules {
         if guarded && kernel.has_unix_rule() {
             ruleset = ruleset.handle_access(AccessNet::ConnectTcp)?;
         }
-        let rules = Self::new(ruleset, *kernel, unix)?;
+        let mut rules = Self::new(ruleset, *kernel, unix)?;
         let hidden = layout.hidden.iter().filter(|hidden| match enforcer {
             Enforcer::Seal => true,
             Enforcer::Guard => layout.reads == Reads::Kernel,
@@ -87,7 +83,7 @@ impl Rules {
         let hidden = Vec::from_iter(hidden);
         for root in &layout.roots {
             let tree = open_real(AT_FDCWD, &root.path).ok();
-            if let Some(guard) = guard {
+            if let Some(guard) = &mut guard {
                 guard.allow_for_guard(root, tree.as_ref())?;
             }
             let write = match root.op {
@@ -114,7 +110,7 @@ impl Rules {
     /// What the guard can be made to do beyond the command's trees, which
     /// [`for_command`](Self::for_command) adds. `own` is a folder that it needs for itself.
     pub fn for_guard(kernel: Kernel, own: Option<&Path>) -> Result<Self, Error> {
-        let rules = Self::new(Self::start(false)?, kernel, Rights::EMPTY)?;
+        let mut rules = Self::new(Self::start(false)?, kernel, Rights::EMPTY)?;
         for terminals in ["/dev/ptmx", "/dev/pts"] {
             rules.allow_path(
                 Path::new(terminals),
@@ -131,7 +127,7 @@ impl Rules {
     /// Allows making a socket beneath `folder`, and nowhere else.
     pub fn for_binding(folder: BorrowedFd<'_>) -> Result<Self, Error> {
         let handled = AccessFs::MakeSock.into();
-        let rules = Self::of(Ruleset::default().handle_access(handled)?, handled)?;
+        let mut rules = Self::of(Ruleset::default().handle_access(handled)?, handled)?;
         rules.allow(folder, handled)?;
         Ok(rules)
     }
@@ -159,29 +155,20 @@ impl Rules {
 
     fn of(ruleset: Ruleset, handled: Rights) -> Result<Self, Error> {
         let ruleset = ruleset.create()?;
-        let fd = Option::<OwnedFd>::from(ruleset.try_clone().map_err(cannot(BUILD))?);
-        let fd = fd.ok_or(Errno::ENOSYS).map_err(cannot(BUILD))?;
-        Ok(Self {
-            ruleset,
-            fd,
-            handled,
-        })
+        Ok(Self { ruleset, handled })
     }
 
-    /// A file gets only the rights that a file can have.
-    fn allow(&self, object: impl AsFd, rights: Rights) -> Result<(), Error> {
-        let add = |rights: Rights| match (rights & self.handled).bits() {
-            0 => Ok(()),
-            bits => sys::landlock_allow(&self.fd, &object, bits),
-        };
-        match add(rights) {
-            Err(Errno::EINVAL) => add(rights & OF_FILE),
-            added => added,
+    fn allow(&mut self, object: impl AsFd, rights: Rights) -> Result<(), Error> {
+        let rights = rights & self.handled;
+        if !rights.is_empty() {
+            // With best effort, the library leaves out the rights that only a folder can have.
+            let rule = PathBeneath::new(object, rights).set_compatibility(CompatLevel::BestEffort);
+            (&mut self.ruleset).add_rule(rule)?;
         }
-        .map_err(cannot(BUILD))
+        Ok(())
     }
 
-    fn allow_for_guard(&self, root: &Root, tree: Option<&OwnedFd>) -> Result<(), Error> {
+    fn allow_for_guard(&mut self, root: &Root, tree: Option<&OwnedFd>) -> Result<(), Error> {
         let rights = if root.op == Op::Read {
             READ
         } else {
@@ -196,13 +183,13 @@ impl Rules {
     }
 
     /// What cannot be opened needs no right.
-    fn allow_path(&self, real: &Path, rights: Rights) -> Result<(), Error> {
+    fn allow_path(&mut self, real: &Path, rights: Rights) -> Result<(), Error> {
         open_real(AT_FDCWD, real).map_or(Ok(()), |fd| self.allow(fd, rights))
     }
 
     /// Allows all of a tree but the `hidden` paths, which are relative to it.
     fn allow_around(
-        &self,
+        &mut self,
         top: OwnedFd,
         rights: Rights,
         hidden: Vec<(&Path, &Hidden)>,
@@ -236,10 +223,7 @@ impl Rules {
                 .flatten()
                 .filter(|entry| entry.file_type() != Some(Type::Symlink))
             {
-                let (name, kind) = (
-                    OsStr::from_bytes(entry.file_name().to_bytes()),
-                    entry.file_type(),
-                );
+                let name = OsStr::from_bytes(entry.file_name().to_bytes());
                 // Where letter case is ignored, the name on disk may be spelled another way.
                 let plain = !beneath.keys().any(|key| key.eq_ignore_ascii_case(name));
                 if plain
@@ -247,8 +231,7 @@ impl Rules {
                     && name != ".."
                     && let Ok(entry) = open_real(&fd, name.as_ref())
                 {
-                    let is_file = kind == Some(Type::File);
-                    self.allow(entry, if is_file { rights & OF_FILE } else { rights })?;
+                    self.allow(entry, rights)?;
                 }
             }
             for (name, hidden) in beneath {
@@ -262,7 +245,7 @@ impl Rules {
     }
 
     /// Lets `/dev/stdout` and its kin be opened again, when they are a file or a terminal.
-    fn allow_own_streams(&self) -> Result<(), Error> {
+    fn allow_own_streams(&mut self) -> Result<(), Error> {
         for (fd, op) in own_streams() {
             let rights = match op {
                 Op::Read => AccessFs::ReadFile.into(),

@@ -35,27 +35,6 @@ pub fn landlock_abi() -> Result<i32> {
     Errno::result(abi).map(|abi| abi as i32)
 }
 
-/// Adds a rule that allows `rights` on `object` and beneath it.
-pub fn landlock_allow(ruleset: impl AsFd, object: impl AsFd, rights: u64) -> Result<()> {
-    const PATH_BENEATH: c_int = 1;
-    #[repr(C, packed)]
-    struct Rule(u64, RawFd);
-    let (ruleset, rule) = (
-        ruleset.as_fd().as_raw_fd(),
-        Rule(rights, object.as_fd().as_raw_fd()),
-    );
-    // SAFETY: the call reads one `landlock_path_beneath_attr`, which `Rule` is laid out as.
-    done(unsafe {
-        libc::syscall(
-            libc::SYS_landlock_add_rule,
-            ruleset,
-            PATH_BENEATH,
-            &rule,
-            0u32,
-        )
-    })
-}
-
 pub fn unknown_prctl(option: u32) -> Result<()> {
     // SAFETY: the kernel rejects an option that it does not know, and no pointer is passed.
     done(unsafe { libc::prctl(option as c_int, 0usize, 0usize, 0usize, 0usize) })
@@ -323,7 +302,7 @@ pub fn die_of(signal: c_int) {
 
 /// Keeps a static glibc from loading name-service modules, which belong to whichever glibc the
 /// host has by now. Call it before any thread starts.
-#[cfg(static_glibc)]
+#[cfg(all(target_env = "gnu", target_feature = "crt-static"))]
 pub fn use_built_in_name_services() {
     unsafe extern "C" {
         fn __nss_configure_lookup(

@@ -94,8 +94,8 @@ impl Life {
                 .map(|proxy| SocketAddr::from((Ipv4Addr::LOCALHOST, proxy.port()))),
         );
         let undo = Undo::new(&sandbox)?;
-        let rules = Rules::for_guard(sandbox.kernel, undo.folder())?;
-        let of_command = Rules::for_command(&sandbox, Some(&rules))?;
+        let mut rules = Rules::for_guard(sandbox.kernel, undo.folder())?;
+        let of_command = Rules::for_command(&sandbox, Some(&mut rules))?;
         let start = Start::prepare(&sandbox, of_command, program)?;
 
         start::shed_privileges(&sandbox.plan)?;
