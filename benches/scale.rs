@@ -253,6 +253,7 @@ impl Home {
     /// For filling the state folder through the library, which is quicker than a process each.
     fn host(&self) -> Host {
         Host {
+            system: pi_perm::host::System::NATIVE,
             home: self.fixture.home.clone(),
             cwd: self.fixture.workspace.clone(),
             binary: None,

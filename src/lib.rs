@@ -20,6 +20,7 @@ macro_rules! built_in {
 pub mod approval;
 pub mod classify;
 pub mod cli;
+mod decision;
 pub mod host;
 pub mod pi;
 pub mod policy;

@@ -2,10 +2,11 @@
 
 use serde_json::{Value, json};
 
+use crate::decision::Decision;
 use crate::host::Host;
 use crate::policy::{Kind, Need, Permit, Policy, Request, Verdict};
 use crate::store;
-use crate::store::audit::{Decider, Entry, Item, Log, Ruling};
+use crate::store::audit::{Decider, Entry, Item, Log};
 
 #[derive(Debug, Clone)]
 pub(super) struct Case {
@@ -34,7 +35,7 @@ impl Case {
         }
     }
 
-    pub fn entry(&self, ruling: Ruling, by: Decider, reason: &str) -> Entry {
+    pub fn entry(&self, decision: Decision, by: Decider, reason: &str) -> Entry {
         let item = |need: &Need| Item {
             rules: need.rules.clone(),
             ..item(&need.permit, &need.reason)
@@ -46,7 +47,7 @@ impl Case {
             tool: self.tool.clone(),
             command: self.subject.clone(),
             class: self.verdict.class.to_string(),
-            verdict: ruling,
+            verdict: decision,
             by,
             reason: reason.to_owned(),
             needs: self.verdict.needs.iter().map(item).collect(),

@@ -6,9 +6,10 @@ use super::case::{Case, is_for_command, item};
 use super::grants::{Binding, Grant, Store, Terms};
 use super::refusal::distinct;
 use super::{Error, Refusal};
+use crate::decision::Decision;
 use crate::policy::{Need, Permit};
 use crate::store;
-use crate::store::audit::{Decider, Entry, Log, MOST_ITEMS, Ruling};
+use crate::store::audit::{Decider, Entry, Log, MOST_ITEMS};
 use crate::store::redact::redact;
 
 /// A request that may go ahead, once it is [spent](Self::spend).
@@ -93,7 +94,7 @@ impl Granted {
         let (case, store) = (&self.case, Store::new(&self.case.host));
         let Some(grants) = store.spend(&self.once)? else {
             let cause = "its grant was used up by another command, or has just expired".into();
-            let decided = (Ruling::Ask, Decider::Grant);
+            let decided = (Decision::Ask, Decider::Grant);
             return Ok(Err(Refusal::record(
                 case,
                 &case.verdict.needs,
@@ -163,7 +164,7 @@ impl Granted {
                 .take(MOST_ITEMS)
                 .map(|permit| item(permit, ""))
                 .collect(),
-            ..self.case.entry(Ruling::Allow, by, reason)
+            ..self.case.entry(Decision::Allow, by, reason)
         }
     }
 
@@ -222,7 +223,7 @@ impl Spent {
                 .iter()
                 .map(|(permit, why)| item(permit, why))
                 .collect(),
-            ..self.case.entry(Ruling::Deny, Decider::Guard, reason)
+            ..self.case.entry(Decision::Deny, Decider::Guard, reason)
         };
         Ok(log.append(&self.case.host, entry)?)
     }

@@ -10,7 +10,7 @@ use crate::policy::access::Zone;
 use crate::policy::config::Scope;
 use crate::policy::config::edit::Target;
 use crate::policy::{Decision, Need, Outcome, Policy};
-use crate::store::audit::{Decider, Ruling};
+use crate::store::audit::Decider;
 use crate::store::redact::redact;
 use crate::text::printable;
 
@@ -70,7 +70,7 @@ impl<'a> Pending<'a> {
             }
             Opinion::Refuses(_) if self.policy.mode.refusal_to_model => {
                 if !self.tally().refused()? {
-                    let refusal = self.refuse(Ruling::Deny, Decider::Judge, None);
+                    let refusal = self.refuse(Decision::Deny, Decider::Judge, None);
                     return Ok(Step::Settled(Approval::Refused(refusal)));
                 }
                 self.remarks
@@ -141,7 +141,7 @@ impl<'a> Pending<'a> {
             Choice::Deny => {
                 let cause = format!("the user denied it{note}");
                 return Ok(Approval::Refused(self.refuse(
-                    Ruling::Deny,
+                    Decision::Deny,
                     Decider::User,
                     Some(cause),
                 )));
@@ -176,15 +176,15 @@ impl<'a> Pending<'a> {
     /// Refuses for want of an answer, and logs that. `why` is a phrase: "the dialog was closed".
     pub fn unanswered(self, why: &str) -> Refusal {
         self.refuse(
-            Ruling::Ask,
+            Decision::Ask,
             Decider::Rule,
             Some(printable(why).into_owned()),
         )
     }
 
-    fn refuse(&self, ruling: Ruling, by: Decider, cause: Option<String>) -> Refusal {
+    fn refuse(&self, decision: Decision, by: Decider, cause: Option<String>) -> Refusal {
         let causes = self.remarks.iter().cloned().chain(cause).collect();
-        Refusal::record(self.case(), &self.needs, (ruling, by), causes)
+        Refusal::record(self.case(), &self.needs, (decision, by), causes)
     }
 
     /// A request that touches anything sensitive is kept from the judge, even if that part has a grant.

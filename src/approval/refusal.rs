@@ -4,8 +4,9 @@ use std::fmt;
 
 use super::case::{Case, is_for_command};
 use crate::classify::Command;
+use crate::decision::Decision;
 use crate::policy::{Need, Outcome, Permit, Setting};
-use crate::store::audit::{Decider, Ruling};
+use crate::store::audit::Decider;
 use crate::store::redact::shorten;
 use crate::text::{printable, shell_word};
 
@@ -18,8 +19,8 @@ const MOST_REPEATED_BYTES: usize = 32 << 10;
 /// Displays as the whole message, with no newline at its end.
 #[derive(Debug, Clone)]
 pub struct Refusal {
-    /// [`Ruling::Ask`] when nobody said no, but nobody said yes.
-    pub ruling: Ruling,
+    /// [`Decision::Ask`] when nobody said no, but nobody said yes.
+    pub decision: Decision,
     pub by: Decider,
     /// What was not allowed.
     pub needs: Vec<Need>,
@@ -32,7 +33,7 @@ impl Refusal {
     pub(super) fn record(
         case: &Case,
         needs: &[Need],
-        (ruling, by): (Ruling, Decider),
+        (decision, by): (Decision, Decider),
         causes: Vec<String>,
     ) -> Self {
         let logged = match causes.is_empty() {
@@ -44,10 +45,10 @@ impl Refusal {
             reasons.push(printable(&logged).into_owned());
         }
         // A log that cannot be written must not hide why the command was refused.
-        let unlogged = case.record(case.entry(ruling, by, &logged)).err();
+        let unlogged = case.record(case.entry(decision, by, &logged)).err();
         reasons.extend(unlogged.map(|error| format!("this is not in the audit log: {error}")));
         Self {
-            ruling,
+            decision,
             by,
             needs: needs.to_vec(),
             subject: case.subject.clone(),

@@ -10,7 +10,7 @@ use super::{Approval, Error, Granted, Pending, Refusal};
 use crate::classify::Command;
 use crate::policy::access::Zone;
 use crate::policy::{Decision, Need, Outcome, Policy, Request, Verdict};
-use crate::store::audit::{Decider, Ruling};
+use crate::store::audit::Decider;
 use crate::text::printable_path;
 
 /// The tool with which an agent asks for something ahead of time.
@@ -137,6 +137,6 @@ fn review_case<'a>(
 }
 
 fn refuse<'a>(case: &Case, needs: &[Need], by: Decider, causes: Vec<String>) -> Step<'a> {
-    let refusal = Refusal::record(case, needs, (Ruling::Deny, by), causes);
+    let refusal = Refusal::record(case, needs, (Decision::Deny, by), causes);
     Step::Settled(Approval::Refused(refusal))
 }

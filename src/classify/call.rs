@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::arg::Arg;
 use super::suggestion::Leeway;
-use super::{Action, Class, Part, PathUse};
+use super::{Class, Part, PathOp, PathUse};
 use crate::shell::Word;
 
 pub struct Call {
@@ -64,7 +64,7 @@ impl Call {
         self.raise(Class::Risky, || format!("{subject} runs a download"));
     }
 
-    pub fn add_path(&mut self, path: PathBuf, action: Action) {
+    pub fn add_path(&mut self, path: PathBuf, action: PathOp) {
         // Drops each `.`, and keeps `..`.
         let path = path.components().collect();
         let used = PathUse { path, action };

@@ -29,7 +29,7 @@ impl fmt::Display for Class {
 /// What a command does to a path that it names.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Action {
+pub enum PathOp {
     /// Reads the names in it, if it is a folder, and no contents.
     List,
     Read,
@@ -44,7 +44,7 @@ pub enum Action {
 pub struct PathUse {
     /// Absolute, but with symlinks and `..` as they were written.
     pub path: PathBuf,
-    pub action: Action,
+    pub action: PathOp,
 }
 
 /// The texts that `Bash(...)` rules are matched against.

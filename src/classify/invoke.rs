@@ -7,7 +7,7 @@ use super::options::{self, Parsed};
 use super::program::{Login, Prints, Program, Role};
 use super::reader::Reader;
 use super::suggestion::Leeway;
-use super::{Action, Class, Error, table};
+use super::{Class, Error, PathOp, table};
 
 /// A program or subcommand with its entry and its own arguments.
 pub struct Use<'a> {
@@ -197,7 +197,7 @@ impl<'a> Reader<'a> {
                 .part
                 .paths
                 .iter()
-                .filter(|used| used.action == Action::Write);
+                .filter(|used| used.action == PathOp::Write);
             self.downloaded_files
                 .extend(written.map(|used| used.path.clone()));
         }

@@ -33,7 +33,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-pub use effects::{Action, Class, Effects, FlagUse, Invocation, Part, PathUse, Spellings};
+pub use effects::{Class, Effects, FlagUse, Invocation, Part, PathOp, PathUse, Spellings};
 
 pub use program::Program;
 

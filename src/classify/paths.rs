@@ -11,7 +11,7 @@ use super::invoke::Use;
 use super::lists::LISTS;
 use super::program::Role;
 use super::reader::Reader;
-use super::{Action, Class};
+use super::{Class, PathOp};
 use crate::host::paths::{resolve, resolve_entry, within};
 
 /// More matches of a pattern than this, or more copies into one folder, stand for the folder.
@@ -55,13 +55,13 @@ impl Reader<'_> {
             return;
         }
         call.removes |= matches!(role, Role::Remove | Role::Discard);
-        let actions: &[Action] = match role {
-            Role::List => &[Action::List],
-            Role::Read | Role::MaybeRead => &[Action::Read],
-            Role::Update => &[Action::Read, Action::Write],
-            Role::Remove => &[Action::Remove],
+        let actions: &[PathOp] = match role {
+            Role::List => &[PathOp::List],
+            Role::Read | Role::MaybeRead => &[PathOp::Read],
+            Role::Update => &[PathOp::Read, PathOp::Write],
+            Role::Remove => &[PathOp::Remove],
             Role::Discard => return self.discard(arg, subject, call),
-            _ => &[Action::Write],
+            _ => &[PathOp::Write],
         };
         call.raise(role.ceiling(), || match role {
             Role::Remove => format!("{subject} removes a file"),
@@ -136,12 +136,12 @@ impl Reader<'_> {
             }
         }
         if matches!(role, Role::Read | Role::MaybeRead | Role::Update) {
-            call.add_path(folder.clone(), Action::Read);
+            call.add_path(folder.clone(), PathOp::Read);
         }
         match role {
-            Role::List => call.add_path(folder, Action::List),
+            Role::List => call.add_path(folder, PathOp::List),
             Role::Read | Role::MaybeRead => {}
-            _ => call.add_path(folder, Action::Write),
+            _ => call.add_path(folder, PathOp::Write),
         }
         Vec::new()
     }
@@ -241,7 +241,7 @@ impl Reader<'_> {
         let Some(folder) = moved.filter(|_| role >= Role::List) else {
             return;
         };
-        call.add_path(folder.clone(), Action::Read);
+        call.add_path(folder.clone(), PathOp::Read);
         let plain = without_dots(&folder);
         if role == Role::Write
             && !self

@@ -6,6 +6,7 @@ mod approval;
 mod pi;
 mod policy;
 mod run;
+mod values;
 
 use std::env;
 use std::error::Error;
@@ -43,19 +44,19 @@ pub struct Cli {
     script: Vec<OsString>,
 
     #[command(subcommand)]
-    action: Option<Action>,
+    action: Option<TopCommand>,
 }
 
 #[derive(Debug, Subcommand)]
-enum Action {
+enum TopCommand {
     #[command(flatten)]
-    Run(run::Action),
+    Run(run::RunCommand),
     #[command(flatten)]
-    Policy(policy::Action),
+    Policy(policy::PolicyCommand),
     #[command(flatten)]
-    Approval(approval::Action),
+    Approval(approval::ApprovalCommand),
     #[command(flatten)]
-    Pi(pi::Action),
+    Pi(pi::PiCommand),
     /// Print a completion script for a shell
     #[command(after_help = "Example:\n  source <(pi-perm completions bash)")]
     Completions { shell: clap_complete::Shell },
@@ -119,7 +120,10 @@ impl Cli {
                 if name == "exec" && dashes == "--" && !command.is_empty() =>
             {
                 let exec = run::Exec::plain(command.to_vec());
-                (Vec::new(), Some(Action::Run(run::Action::Exec(exec))))
+                (
+                    Vec::new(),
+                    Some(TopCommand::Run(run::RunCommand::Exec(exec))),
+                )
             }
             _ => return None,
         };
@@ -130,15 +134,15 @@ impl Cli {
         let host = Host::current()?;
         match self.action {
             None => run::as_shell(&host, self.script),
-            Some(Action::Run(action)) => action.run(&host),
-            Some(Action::Policy(action)) => action.run(&host),
-            Some(Action::Approval(_)) if is_nested() => Err(
+            Some(TopCommand::Run(action)) => action.run(&host),
+            Some(TopCommand::Policy(action)) => action.run(&host),
+            Some(TopCommand::Approval(_)) if is_nested() => Err(
                 "grants, the log and undo are out of reach from inside the sandbox: ask the user"
                     .into(),
             ),
-            Some(Action::Approval(action)) => action.run(&host),
-            Some(Action::Pi(action)) => action.run(&host),
-            Some(Action::Completions { shell }) => {
+            Some(TopCommand::Approval(action)) => action.run(&host),
+            Some(TopCommand::Pi(action)) => action.run(&host),
+            Some(TopCommand::Completions { shell }) => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Self::command(), "pi-perm", &mut script);
                 io::stdout().write_all(&script)?;

@@ -118,6 +118,7 @@ mod tests {
     fn it_finds_what_the_host_finds() {
         let home = tempfile::tempdir().unwrap();
         let host = Host {
+            system: crate::host::System::NATIVE,
             home: home.path().canonicalize().unwrap(),
             ..Host::current().unwrap()
         };

@@ -23,9 +23,29 @@ pub enum Error {
     Cwd(io::Error),
 }
 
+/// The operating system whose rules and sandbox apply.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum System {
+    /// Landlock and seccomp.
+    Linux,
+    /// Seatbelt.
+    Macos,
+}
+
+impl System {
+    /// The system that this binary runs on.
+    pub const NATIVE: Self = if cfg!(target_os = "macos") {
+        Self::Macos
+    } else {
+        Self::Linux
+    };
+}
+
 /// The environment, read once. Nothing else looks at the process's variables.
 #[derive(Debug, Clone)]
 pub struct Host {
+    /// [`System::NATIVE`], except to show another system's sandbox.
+    pub system: System,
     /// The home folder, with symlinks resolved.
     pub home: PathBuf,
     /// The current folder, with symlinks resolved.
@@ -40,6 +60,7 @@ impl Host {
     pub fn current() -> Result<Self, Error> {
         let home = env::home_dir().filter(|home| home.is_absolute());
         Ok(Self {
+            system: System::NATIVE,
             home: paths::resolve(&home.ok_or(Error::Home)?).real,
             cwd: env::current_dir().map_err(Error::Cwd)?,
             binary: env::current_exe().ok(),
@@ -59,6 +80,10 @@ impl Host {
     pub fn var(&self, name: &str) -> Option<&OsStr> {
         let value = self.vars.get(OsStr::new(name))?;
         (!value.is_empty()).then_some(value)
+    }
+
+    pub fn is_macos(&self) -> bool {
+        self.system == System::Macos
     }
 
     pub fn set_var(&mut self, name: impl Into<OsString>, value: impl Into<OsString>) {

@@ -18,7 +18,7 @@ use crate::policy::Request;
     rename_all = "camelCase",
     rename_all_fields = "camelCase"
 )]
-enum Errand<'a> {
+enum Callback<'a> {
     /// Send the conversation so far.
     Transcript,
     /// Call a model with Pi's credentials: this one, else the current one.
@@ -115,7 +115,7 @@ impl<'a, 'w> Asking<'a, 'w> {
             return Ok(Some(pending.forward()?));
         }
         let dialog = Dialog::new(&policy.access.host, &pending.question(), &policy.mode.name);
-        let reply: Reply = self.wire.ask(Errand::Ask { dialog })?;
+        let reply: Reply = self.wire.ask(Callback::Ask { dialog })?;
         (self.asked.switch_to, self.asked.abort) = (reply.mode(), reply.aborts());
         let approval = pending.answer(reply.answer())?;
         if let (Some(note), Approval::Granted(_)) = (&mut self.asked.note, &approval) {
@@ -135,7 +135,7 @@ impl<'a, 'w> Asking<'a, 'w> {
             return Ok(None);
         }
         let transcript = Transcript {
-            turns: self.wire.ask::<Conversation>(Errand::Transcript)?.turns,
+            turns: self.wire.ask::<Conversation>(Callback::Transcript)?.turns,
             justification: justification.map(Into::into),
         };
         let Some(prompt) = pending.judge_prompt(&transcript)? else {
@@ -148,13 +148,13 @@ impl<'a, 'w> Asking<'a, 'w> {
                 &prompt,
             )));
         }
-        let errand = Errand::Consult {
+        let callback = Callback::Consult {
             model: policy.judge.model.as_deref(),
             system: &prompt.system,
             prompt: &prompt.user,
             timeout_ms: policy.judge.timeout().as_millis(),
         };
-        Ok(Some(match self.wire.ask(errand)? {
+        Ok(Some(match self.wire.ask(callback)? {
             Completion::Text { text, tokens } => Opinion::parse(&text).unless_cut(&prompt, tokens),
             Completion::Failure { error } => Opinion::Failed(error),
         }))

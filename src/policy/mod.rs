@@ -19,9 +19,10 @@ mod verdict;
 
 use std::path::{Path, PathBuf};
 
+pub use crate::decision::Decision;
 pub use mode::Mode;
 pub use request::Request;
-pub use verdict::{Decision, Kind, Need, Outcome, Permit, Ruling, Setting, Verdict};
+pub use verdict::{Kind, Need, Outcome, Permit, RuleMatch, Setting, Verdict};
 
 use access::{Access, Op, Workspace, WorkspaceError};
 use config::judge::JudgeConfig;

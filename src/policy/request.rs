@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::Error;
 use super::tools::FileTool;
-use crate::classify::{Action, Command, PathUse};
+use crate::classify::{Command, PathOp, PathUse};
 use crate::host::Host;
 
 /// A line of `check --batch`.
@@ -91,12 +91,12 @@ impl Request {
 }
 
 /// The files that a patch names, in the `*** Begin Patch` form or as a unified diff.
-fn patched_paths(patch: &str) -> Vec<(&str, Action)> {
-    const HEADERS: [(&str, Action); 4] = [
-        ("*** Add File:", Action::Write),
-        ("*** Update File:", Action::Write),
-        ("*** Move to:", Action::Write),
-        ("*** Delete File:", Action::Remove),
+fn patched_paths(patch: &str) -> Vec<(&str, PathOp)> {
+    const HEADERS: [(&str, PathOp); 4] = [
+        ("*** Add File:", PathOp::Write),
+        ("*** Update File:", PathOp::Write),
+        ("*** Move to:", PathOp::Write),
+        ("*** Delete File:", PathOp::Remove),
     ];
     let mut found = Vec::new();
     let lines: Vec<&str> = patch.lines().collect();
@@ -114,7 +114,7 @@ fn patched_paths(patch: &str) -> Vec<(&str, Action)> {
         for (name, side) in [(old, "a/"), (new, "b/")] {
             let name = name.split('\t').next().unwrap_or(name);
             if name != "/dev/null" {
-                found.push((name.strip_prefix(side).unwrap_or(name), Action::Write));
+                found.push((name.strip_prefix(side).unwrap_or(name), PathOp::Write));
             }
         }
     }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use serde::Deserialize;
 
-use crate::classify::Action;
+use crate::classify::PathOp;
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -19,7 +19,7 @@ pub struct Tools {
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct FileTool {
-    pub action: Action,
+    pub action: PathOp,
     pub names: Vec<String>,
     #[serde(default)]
     pub optional_path: bool,

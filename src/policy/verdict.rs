@@ -7,19 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::access::{Op, Zone};
 use crate::classify::{Class, Effects};
+use crate::decision::Decision;
 
-/// Mildest first, so that the strictest is the maximum.
-#[derive(
-    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum,
-)]
-#[serde(rename_all = "lowercase")]
-pub enum Decision {
-    Allow,
-    Ask,
-    Deny,
-}
-
-/// Who has the last word on something, mildest first.
+/// A [`Decision`] that also says whom to ask. Mildest first, so that the strictest is the maximum.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Outcome {
@@ -54,12 +44,6 @@ impl From<Decision> for Outcome {
     }
 }
 
-impl fmt::Display for Decision {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
-
 impl fmt::Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)
@@ -67,7 +51,7 @@ impl fmt::Display for Outcome {
 }
 
 /// What can be granted.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
     /// Read a file or folder
@@ -186,7 +170,7 @@ impl Need {
 
 /// Whether one part of a command may run, its paths aside.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-pub struct Ruling {
+pub struct RuleMatch {
     pub outcome: Outcome,
     /// The rule that decided, and where it is written. `None` when the mode did.
     pub rule: Option<String>,
@@ -212,5 +196,5 @@ pub struct Verdict {
     #[serde(flatten)]
     pub effects: Effects,
     /// One for each of the parts.
-    pub rulings: Vec<Ruling>,
+    pub rulings: Vec<RuleMatch>,
 }

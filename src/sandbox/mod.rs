@@ -21,9 +21,9 @@ pub use linux::{Sandbox, die_of, is_nested};
 #[cfg(target_os = "macos")]
 pub use macos::{Sandbox, die_of, is_nested};
 pub use network::Network;
-pub use plan::{Plan, Wishes};
+pub use plan::{Plan, Spec};
 pub use program::Program;
-pub use report::{Afterwards, Log, Refusal, Report};
+pub use report::{Afterwards, Log, Reason, Refusal, Report};
 pub use survey::Survey;
 
 /// The signals that are passed on to the command.

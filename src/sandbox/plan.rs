@@ -8,15 +8,15 @@ use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
 use super::{Error, Network, Survey, environment, private};
-use crate::classify::{Action, Class, Part, PathUse};
+use crate::classify::{Class, PathOp, PathUse};
 use crate::host::paths::resolve_entry;
-use crate::policy::access::{Access, Region, is_for_macos, lists};
+use crate::policy::access::{Access, Region};
 use crate::policy::settings::Settings;
 use crate::policy::{Kind, Permit, Verdict, registries};
 
 /// What the verdict and the approval have settled about one command.
 #[derive(Debug, Clone)]
-pub struct Wishes<'a> {
+pub struct Spec<'a> {
     /// The class whose sandbox it runs in.
     pub class: Class,
     /// What grants, rules and the mode allow it beyond that.
@@ -27,33 +27,29 @@ pub struct Wishes<'a> {
     pub background: bool,
     /// Whether it is a shell command, rather than the work of a file tool.
     pub is_shell: bool,
-    /// Whether its text shows that it runs git.
-    pub runs_git: bool,
-    /// The words of its other parts.
-    pub words: Vec<&'a str>,
+    /// Each command in it, without wrappers or the program's folder.
+    pub commands: Vec<&'a str>,
     /// Whether refused reads are to be reported too.
     pub trace: bool,
     /// What to call it in `pi-perm undo`.
     pub description: String,
 }
 
-impl<'a> Wishes<'a> {
+impl<'a> Spec<'a> {
     /// What a verdict settles, before any grant.
     pub fn of(verdict: &'a Verdict, description: String) -> Self {
         let named = verdict.effects.parts.iter().flat_map(|part| &part.paths);
-        let is_git = |part: &&Part| part.spellings.deny.iter().any(|it| it.starts_with("git "));
-        let (of_git, others): (Vec<_>, Vec<_>) = verdict.effects.parts.iter().partition(is_git);
-        let spellings = others
-            .into_iter()
-            .filter_map(|part| part.spellings.deny.last());
+        let spellings = (verdict.effects.parts.iter()).filter_map(|part| {
+            let all = &part.spellings.deny;
+            all.iter().rfind(|it| is_git(it)).or(all.last())
+        });
         Self {
             class: verdict.sandbox,
             permits: verdict.opens.iter().collect(),
             named: named.collect(),
             background: verdict.effects.background,
             is_shell: true,
-            runs_git: !of_git.is_empty(),
-            words: spellings.flat_map(|text| text.split(' ')).collect(),
+            commands: spellings.map(String::as_str).collect(),
             trace: false,
             description,
         }
@@ -77,29 +73,31 @@ pub struct Plan {
     /// The real paths that it plainly writes or removes.
     pub written: Vec<PathBuf>,
     pub background: bool,
-    pub runs_git: bool,
+    /// [`Spec::commands`].
+    pub commands: Vec<String>,
     pub trace: bool,
     /// Whether it has to change modes in its temp folder, though it is read-only.
     pub sets_modes: bool,
     /// Whether to run without the guard where none can be installed.
     pub landlock_only: bool,
+    /// What to call it in `pi-perm undo`. Nothing else may depend on it.
     pub description: String,
 }
 
 impl Plan {
     /// Works out the sandbox, and makes the private folders that it refers to.
-    pub fn new(access: Access, settings: &Settings, wishes: Wishes<'_>) -> Result<Self, Error> {
-        if wishes.class != Class::ReadOnly {
+    pub fn new(access: Access, settings: &Settings, spec: Spec<'_>) -> Result<Self, Error> {
+        if spec.class != Class::ReadOnly {
             // `rm` must be able to clear a full disk.
             let recorded = access.places.workspace.record(&access.host);
             recorded.or_else(|error| {
-                if wishes.class == Class::Edit {
+                if spec.class == Class::Edit {
                     Ok(())
                 } else {
                     Err(error)
                 }
             })?;
-            let written = wishes
+            let written = spec
                 .permits
                 .iter()
                 .filter(|permit| permit.kind == Kind::Write);
@@ -107,18 +105,23 @@ impl Plan {
                 registries::settle_records_in(&access, Path::new(&permit.resource))?;
             }
         }
-        let mut plan = Self::bare(access, settings, &wishes);
+        let mut plan = Self::bare(access, settings, &spec);
         private::provide(&mut plan)?;
         plan.survey = Survey::take_for_command(&mut plan.access)?;
         Ok(plan)
     }
 
     /// The plan inside another sandbox, which has already seen to secrets and private folders.
-    pub fn nested(mut access: Access, settings: &Settings, wishes: Wishes<'_>) -> Self {
+    pub fn nested(mut access: Access, settings: &Settings, spec: Spec<'_>) -> Self {
         if let Some(temp) = access.host.locate("$TMPDIR") {
             access.places.add(temp.real, Region::Temp);
         }
-        Self::bare(access, settings, &wishes)
+        Self::bare(access, settings, &spec)
+    }
+
+    /// Whether the command plainly runs git.
+    pub fn runs_git(&self) -> bool {
+        self.commands.iter().any(|command| is_git(command))
     }
 
     /// The pipe through which `make` shares out its jobs.
@@ -144,46 +147,59 @@ impl Plan {
         fds
     }
 
-    fn bare(mut access: Access, settings: &Settings, wishes: &Wishes<'_>) -> Self {
-        access.read_only = wishes.class == Class::ReadOnly;
-        if wishes.is_shell && !is_for_macos() {
-            access.spare_git(&wishes.words);
+    fn bare(mut access: Access, settings: &Settings, spec: &Spec<'_>) -> Self {
+        access.read_only = spec.class == Class::ReadOnly;
+        if spec.is_shell && !access.host.is_macos() {
+            let others = spec.commands.iter().filter(|command| !is_git(command));
+            access.spare_git(&Vec::from_iter(
+                others.flat_map(|command| command.split(' ')),
+            ));
         }
-        for permit in &wishes.permits {
+        for permit in &spec.permits {
             if let Some(op) = permit.kind.op() {
                 access.open(Path::new(&permit.resource), op);
             }
         }
-        let runs_programs = wishes.class >= Class::Other;
+        let runs_programs = spec.class >= Class::Other;
         if runs_programs {
-            let devices = lists().program_devices.iter().map(PathBuf::from);
+            let devices = access
+                .host
+                .system
+                .lists()
+                .program_devices
+                .iter()
+                .map(PathBuf::from);
             let regions = &mut access.places.regions;
             regions.extend(devices.map(|device| (device, Region::Device)));
         }
-        let (environment, removed) = environment::scrub(&access.host, settings, &wishes.permits);
-        let named = wishes.named.iter();
+        let (environment, removed) = environment::scrub(&access.host, settings, &spec.permits);
+        let named = spec.named.iter();
         let named = Vec::from_iter(named.map(|used| access.host.resolve(&used.path).real));
         let written =
-            (wishes.named.iter().zip(&named)).filter_map(|(used, real)| match used.action {
-                Action::Write => Some(real.clone()),
-                Action::Remove => Some(resolve_entry(&used.path)),
-                Action::List | Action::Read => None,
+            (spec.named.iter().zip(&named)).filter_map(|(used, real)| match used.action {
+                PathOp::Write => Some(real.clone()),
+                PathOp::Remove => Some(resolve_entry(&used.path)),
+                PathOp::List | PathOp::Read => None,
             });
         Self {
-            class: wishes.class,
-            network: runs_programs.then(|| Network::new(&access, settings, &wishes.permits)),
+            class: spec.class,
+            network: runs_programs.then(|| Network::new(&access, settings, &spec.permits)),
             environment,
             removed,
             survey: Survey::default(),
             written: written.collect(),
             named,
-            background: wishes.background,
-            runs_git: wishes.runs_git,
-            trace: wishes.trace,
+            background: spec.background,
+            commands: spec.commands.iter().map(|it| (*it).to_owned()).collect(),
+            trace: spec.trace,
             sets_modes: false,
             landlock_only: settings.landlock_only,
-            description: wishes.description.clone(),
+            description: spec.description.clone(),
             access,
         }
     }
+}
+
+fn is_git(command: &str) -> bool {
+    command.starts_with("git ")
 }

@@ -12,7 +12,7 @@ use nix::unistd::geteuid;
 
 use super::{Error, Plan};
 use crate::classify::Class;
-use crate::policy::access::{Barrier, Op, Place, Region, is_secret_setting, toolchains};
+use crate::policy::access::{Barrier, Op, Place, Region, is_secret_setting};
 use crate::policy::git::git_dir_of;
 use crate::store::{self, failed};
 
@@ -28,7 +28,15 @@ pub fn provide(plan: &mut Plan) -> Result<(), Error> {
     } else if plan.class >= Class::Other {
         provide_caches(plan)?;
         provide_for_ssh_agent(plan);
-        for (file, variable) in toolchains().tools.values().flat_map(|tool| &tool.settings) {
+        for (file, variable) in plan
+            .access
+            .host
+            .system
+            .lists()
+            .tools
+            .values()
+            .flat_map(|tool| &tool.settings)
+        {
             provide_settings(plan, file, variable)?;
         }
     }
@@ -56,7 +64,7 @@ fn provide_lfs_storage(plan: &mut Plan) {
     let places = &plan.access.places;
     let uses_lfs =
         |root: &PathBuf| git_dir_of(root).is_some_and(|(_, store)| store.join("lfs").is_dir());
-    if plan.description.contains("git") && places.workspace.roots.iter().any(uses_lfs) {
+    if plan.runs_git() && places.workspace.roots.iter().any(uses_lfs) {
         let storage = OsString::from(format!("'lfs.storage={}/lfs'", places.temp.display()));
         let given = plan.access.host.var(SETTINGS).into_iter();
         let all = Vec::from_iter(given.chain([storage.as_os_str()])).join(" ".as_ref());
@@ -70,7 +78,15 @@ fn provide_caches(plan: &mut Plan) -> Result<(), store::Error> {
     if !cache.is_dir() {
         store::private_folder(&cache)?;
     }
-    for (variable, folder) in toolchains().tools.values().flat_map(|tool| &tool.caches) {
+    for (variable, folder) in plan
+        .access
+        .host
+        .system
+        .lists()
+        .tools
+        .values()
+        .flat_map(|tool| &tool.caches)
+    {
         let access = &plan.access;
         let chosen = access.host.locate(&format!("${variable}"));
         let usable = chosen.is_some_and(|chosen| {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::host::paths::name_listed;
 use crate::policy::Permit;
-use crate::policy::access::lists;
+use crate::policy::access::{Barrier, lists};
 
 /// How many different refusals and notices are kept.
 const MOST_REFUSALS: usize = 500;
@@ -17,17 +17,45 @@ const MOST_NOTICES: usize = 10;
 /// Exit status 1, as `wait` gives it.
 const FAILURE: i32 = 1 << 8;
 
+/// Why the sandbox refused something.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+pub enum Reason {
+    /// The access function's answer.
+    #[error("{0}")]
+    Barrier(Barrier),
+    /// Any other cause, as a phrase. Nothing may depend on its words.
+    #[error("{0}")]
+    Other(String),
+}
+
+impl From<&Barrier> for Reason {
+    fn from(barrier: &Barrier) -> Self {
+        Self::Barrier(barrier.clone())
+    }
+}
+
+impl From<&str> for Reason {
+    fn from(phrase: &str) -> Self {
+        Self::Other(phrase.into())
+    }
+}
+
 /// Something that the sandbox is known to have refused.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Refusal {
     /// What was asked for.
     pub permit: Permit,
-    /// Why it was refused, as a phrase.
-    pub reason: String,
+    pub reason: Reason,
     /// Whether granting `permit` would allow it.
     pub grantable: bool,
     /// Whether it is worth telling of even if the command succeeds.
     pub notable: bool,
+}
+
+impl Refusal {
+    pub fn is_behind(&self, barrier: Barrier) -> bool {
+        self.reason == Reason::Barrier(barrier)
+    }
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -55,34 +83,19 @@ pub struct Log(Arc<Mutex<Report>>);
 
 impl Log {
     /// Notes something that the command was told it may not do.
-    pub fn refuse(&self, permit: Permit, reason: &str, grantable: bool) {
-        self.add(Refusal {
-            permit,
-            reason: reason.into(),
-            grantable,
-            notable: false,
-        });
+    pub fn refuse(&self, permit: Permit, reason: impl Into<Reason>, grantable: bool) {
+        self.add(permit, reason.into(), grantable, false);
     }
 
     /// Notes a write whose loss a command may well succeed without mentioning.
-    pub fn drop_write(&self, permit: Permit, reason: &str) {
-        self.add(Refusal {
-            permit,
-            reason: reason.into(),
-            grantable: true,
-            notable: true,
-        });
+    pub fn drop_write(&self, permit: Permit, reason: impl Into<Reason>) {
+        self.add(permit, reason.into(), true, true);
     }
 
     /// Notes a refusal after which the command must not end with 0.
     pub fn fail(&self, permit: Permit, reason: &str, grantable: bool) {
         self.mark_incomplete();
-        self.add(Refusal {
-            permit,
-            reason: reason.into(),
-            grantable,
-            notable: true,
-        });
+        self.add(permit, reason.into(), grantable, true);
     }
 
     pub fn notice(&self, text: String) {
@@ -112,7 +125,13 @@ impl Log {
         self.report().refusals[count..].to_vec()
     }
 
-    fn add(&self, refusal: Refusal) {
+    fn add(&self, permit: Permit, reason: Reason, grantable: bool, notable: bool) {
+        let refusal = Refusal {
+            permit,
+            reason,
+            grantable,
+            notable,
+        };
         let dispensable = name_listed(&lists().dispensable, refusal.permit.resource.as_ref());
         let refusals = &mut self.report().refusals;
         if !dispensable && refusals.len() < MOST_REFUSALS && !refusals.contains(&refusal) {

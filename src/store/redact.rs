@@ -172,6 +172,7 @@ mod tests {
 
     fn host() -> Host {
         Host {
+            system: crate::host::System::NATIVE,
             home: "/home/me".into(),
             cwd: "/home/me".into(),
             binary: None,

@@ -35,6 +35,7 @@ fn with_notes(f: Fixture) -> Fixture {
 /// so the fixture must be [`Fixture::as_tester`].
 fn host(f: &Fixture) -> Host {
     Host {
+        system: pi_perm::host::System::NATIVE,
         home: f.home.clone(),
         cwd: f.workspace.clone(),
         binary: None,

@@ -11,10 +11,10 @@ use nix::sys::signal::{SigSet, Signal, kill};
 use nix::unistd::Pid;
 use pi_perm::classify;
 use pi_perm::host::Host;
-use pi_perm::policy::access::{Op, decide_for_macos};
+use pi_perm::policy::access::Op;
 use pi_perm::policy::{Options, Permit, Policy};
 use pi_perm::sandbox::macos::{Sandbox, Tools, die_of};
-use pi_perm::sandbox::{Plan, Program, Wishes};
+use pi_perm::sandbox::{Plan, Program, Spec};
 
 use crate::common::{Fixture, Ran, eventually, finish};
 use crate::seatbelt::Seatbelt;
@@ -52,19 +52,20 @@ fn fixture() -> Fixture {
 
 /// Runs the script with all that it needs granted, and writes the report to stderr.
 fn act_as_exec(script: std::ffi::OsString) -> ! {
-    decide_for_macos();
-    let host = Host::current().unwrap();
+    let host = Host {
+        system: pi_perm::host::System::Macos,
+        ..Host::current().unwrap()
+    };
     let policy = Policy::load(&host, &Options::default()).unwrap();
     let command = classify::Command::Script(script.clone());
     let verdict = policy.decide(&command.clone().into()).unwrap();
-    let mut wishes = Wishes::of(&verdict, command.text());
-    wishes
-        .permits
+    let mut spec = Spec::of(&verdict, command.text());
+    spec.permits
         .extend(verdict.needs.iter().map(|need| &need.permit));
     let granted = env::var_os("GRANTED").map(|path| Permit::for_path(Op::Write, path.as_ref()));
-    wishes.permits.extend(&granted);
-    wishes.trace = host.home.join("denials").exists();
-    let plan = Plan::new(policy.access, &policy.settings, wishes).unwrap();
+    spec.permits.extend(&granted);
+    spec.trace = host.home.join("denials").exists();
+    let plan = Plan::new(policy.access, &policy.settings, spec).unwrap();
     let tools = Tools {
         sandbox_exec: &host.home.join("tools/sandbox-exec"),
         log: &host.home.join("tools/log"),

@@ -4,18 +4,18 @@ use std::fs;
 
 use pi_perm::classify::Class;
 use pi_perm::host::Host;
-use pi_perm::policy::access::{Access, decide_for_macos};
+use pi_perm::policy::access::Access;
 use pi_perm::policy::settings::Settings;
 use pi_perm::policy::{Options, Permit, Policy};
 use pi_perm::sandbox::macos::Sandbox;
-use pi_perm::sandbox::{Plan, Wishes};
+use pi_perm::sandbox::{Plan, Spec};
 
 use crate::common::Fixture;
 use crate::seatbelt::Seatbelt;
 
 pub fn policy(fixture: &Fixture) -> Policy {
-    decide_for_macos();
     let host = Host {
+        system: pi_perm::host::System::Macos,
         home: fixture.home.clone(),
         cwd: fixture.workspace.clone(),
         binary: Some(fixture.binary.clone()),
@@ -29,18 +29,17 @@ pub fn access(fixture: &Fixture) -> Access {
 }
 
 pub fn sandbox(access: Access, class: Class, permits: &[Permit]) -> Sandbox {
-    let wishes = Wishes {
+    let spec = Spec {
         class,
         permits: permits.iter().collect(),
         named: Vec::new(),
         background: false,
         is_shell: true,
-        runs_git: false,
-        words: Vec::new(),
+        commands: Vec::new(),
         trace: false,
         description: "./program".into(),
     };
-    let plan = Plan::new(access, &Settings::default(), wishes).unwrap();
+    let plan = Plan::new(access, &Settings::default(), spec).unwrap();
     // Nothing runs, and it is not beneath the fixture.
     fs::remove_dir(&plan.access.places.temp).unwrap();
     Sandbox::new(plan).unwrap()

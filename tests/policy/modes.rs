@@ -157,6 +157,7 @@ fn a_listed_socket_needs_no_grant_only_if_the_sandbox_would_open_it() {
     f.config("[network]\nsockets = ['@bus', '~/db.sock', '~/src/app/link']");
     f.bash("ln -s ~/docker.sock link").ok();
     let host = Host {
+        system: pi_perm::host::System::NATIVE,
         home: f.home.clone(),
         cwd: f.workspace.clone(),
         binary: None,

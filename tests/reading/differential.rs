@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use fastrand::Rng;
-use pi_perm::classify::{Action, Effects, Part};
+use pi_perm::classify::{Effects, Part, PathOp};
 
 use crate::fixture::{Fixture, rounds};
 
@@ -192,7 +192,7 @@ fn writes(effects: &Effects, file: &Path) -> bool {
     let is_redirect = |part: &&Part| part.spellings.deny.iter().all(|it| it.starts_with('>'));
     let mut redirects = effects.parts.iter().filter(is_redirect);
     redirects.any(|part| match &part.paths[..] {
-        [used] => used.action == Action::Write && file.starts_with(&used.path),
+        [used] => used.action == PathOp::Write && file.starts_with(&used.path),
         paths => paths.is_empty(),
     })
 }

@@ -20,6 +20,7 @@ impl Fixture {
         let home = root.path().canonicalize().unwrap().join("home");
         let fixture = Self {
             host: Host {
+                system: pi_perm::host::System::NATIVE,
                 cwd: home.join("app"),
                 home,
                 vars: Default::default(),

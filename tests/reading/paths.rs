@@ -6,7 +6,7 @@ use pi_perm::classify::Class;
 
 use crate::fixture::Fixture;
 
-/// Asserts each script's paths, written as `Action path` with `~` for home.
+/// Asserts each script's paths, written as `PathOp path` with `~` for home.
 #[track_caller]
 fn assert_paths(fixture: &Fixture, cases: &[(&str, &str)]) {
     let home = fixture.host.home.to_str().unwrap();

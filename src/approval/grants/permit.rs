@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::{Flaw, Grant};
-use crate::classify::{Action, Command};
+use crate::classify::{Command, PathOp};
 use crate::host::paths::{name_listed, resolve, resolve_entry};
 use crate::policy::access::hosts::Endpoint;
 use crate::policy::access::{Access, Barrier, Op, Zone, lists};
@@ -143,11 +143,11 @@ pub fn still_valid(policy: &Policy, grant: &Grant) -> Result<(), Flaw> {
 fn file(policy: &Policy, typed: &str, op: Op, command: Option<&str>) -> Result<String, Invalid> {
     let path = policy.access.host.absolute(Path::new(typed));
     let action = match op {
-        Op::Read => Action::Read,
+        Op::Read => PathOp::Read,
         Op::Write if command.is_some_and(|script| removes_link(policy, script, &path)) => {
-            Action::Remove
+            PathOp::Remove
         }
-        Op::Write => Action::Write,
+        Op::Write => PathOp::Write,
     };
     match policy.access.check_named(&path, action) {
         (real, Err(barrier @ (Barrier::State | Barrier::DenyRule(_)))) => {
@@ -169,7 +169,7 @@ fn removes_link(policy: &Policy, script: &str, path: &Path) -> bool {
         .flat_map(|verdict| &verdict.effects.parts)
         .flat_map(|part| &part.paths);
     uses.any(|named| {
-        named.action == Action::Remove && resolve_entry(&named.path) == resolve_entry(path)
+        named.action == PathOp::Remove && resolve_entry(&named.path) == resolve_entry(path)
     })
 }
 

@@ -11,6 +11,7 @@ use clap::Args;
 use crate::approval::grants::{
     self, Binding, Invalid, LONGEST_LIFE, ONE_SHOT_LIFE, SESSION_LIFE, Store, Terms,
 };
+use crate::cli::values;
 use crate::cli::{Finished, REFUSED};
 use crate::host::Host;
 use crate::policy::{Kind, Options, Permit, Policy};
@@ -21,6 +22,7 @@ use crate::policy::{Kind, Options, Permit, Policy};
   pi-perm grant write ~/out --session
   pi-perm exec --grant \"$(pi-perm grant env NPM_TOKEN)\" -- npm whoami")]
 pub struct NewGrant {
+    #[arg(value_parser = values::kind())]
     kind: Kind,
 
     /// A path, variable, port or host; for `run`, the script

@@ -22,7 +22,7 @@ const ID_CHARACTERS: usize = 8;
 )]
 pub struct Grants {
     #[command(subcommand)]
-    action: Option<Action>,
+    action: Option<GrantsCommand>,
 
     /// Only the grants of this Pi session
     #[arg(long, value_name = "ID", global = true)]
@@ -34,7 +34,7 @@ pub struct Grants {
 }
 
 #[derive(Debug, Subcommand)]
-enum Action {
+enum GrantsCommand {
     /// List the grants that can still be used (the default)
     #[command(after_help = "Example:\n  pi-perm grants list --json")]
     List,
@@ -55,13 +55,16 @@ impl Grants {
         let store = Store::new(host);
         let mut grants = store.list()?;
         grants.retain(|grant| self.session.is_none() || self.session == grant.terms.session);
-        if let Some(Action::Revoke { ids }) = &self.action {
+        if let Some(GrantsCommand::Revoke { ids }) = &self.action {
             grants = ids
                 .iter()
                 .map(|id| named(&grants, id))
                 .collect::<Result<_, _>>()?;
         }
-        let revokes = matches!(self.action, Some(Action::Revoke { .. } | Action::Clear));
+        let revokes = matches!(
+            self.action,
+            Some(GrantsCommand::Revoke { .. } | GrantsCommand::Clear)
+        );
         if revokes {
             store.revoke(&grants)?;
         }

@@ -12,8 +12,10 @@ use serde::Serialize;
 
 use super::table::{print_json_lines, print_table};
 use crate::cli::Finished;
+use crate::cli::values;
+use crate::decision::Decision;
 use crate::host::Host;
-use crate::store::audit::{Decider, Entry, Item, Line, Query, Ruling};
+use crate::store::audit::{Decider, Entry, Item, Line, Query};
 use crate::store::redact::shorten;
 use crate::store::to_json;
 
@@ -32,11 +34,11 @@ pub struct Log {
     session: Option<String>,
 
     /// Only this outcome
-    #[arg(long)]
-    verdict: Option<Ruling>,
+    #[arg(long, value_parser = values::logged_decision())]
+    verdict: Option<Decision>,
 
     /// Only what this one decided
-    #[arg(long, value_name = "WHO")]
+    #[arg(long, value_name = "WHO", value_parser = values::decider())]
     by: Option<Decider>,
 
     /// Only the last TIME, such as 30m or 2d
@@ -126,7 +128,7 @@ fn row(line: &Line) -> [String; 6] {
 /// Counts what an entry needed approval for.
 fn count(counts: &mut BTreeMap<String, Prompted>, entry: &Entry) {
     // What a rule denies never comes to a prompt.
-    if (entry.verdict, entry.by) == (Ruling::Deny, Decider::Rule) {
+    if (entry.verdict, entry.by) == (Decision::Deny, Decider::Rule) {
         return;
     }
     let names = |need: &Item| match need.rules.is_empty() {
@@ -137,7 +139,7 @@ fn count(counts: &mut BTreeMap<String, Prompted>, entry: &Entry) {
         let prompted = counts.entry(what.clone()).or_default();
         prompted.what = what;
         prompted.count += 1;
-        prompted.allowed += usize::from(entry.verdict == Ruling::Allow);
+        prompted.allowed += usize::from(entry.verdict == Decision::Allow);
     }
 }
 

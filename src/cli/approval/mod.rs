@@ -13,7 +13,7 @@ use crate::host::Host;
 
 #[derive(Debug, Subcommand)]
 #[command(defer = true)]
-pub enum Action {
+pub enum ApprovalCommand {
     /// Allow something ahead of time, and print the grant's file
     Grant(grant::NewGrant),
     /// List or revoke grants
@@ -24,7 +24,7 @@ pub enum Action {
     Undo(undo::Undo),
 }
 
-impl Action {
+impl ApprovalCommand {
     pub fn run(self, host: &Host) -> Finished {
         match self {
             Self::Grant(grant) => grant.run(host),

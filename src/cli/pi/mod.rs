@@ -17,7 +17,7 @@ use crate::text::printable_path;
 
 #[derive(Debug, Subcommand)]
 #[command(defer = true)]
-pub enum Action {
+pub enum PiCommand {
     /// Install the extension that makes pi-perm Pi's backend
     Install(setup::Install),
     /// Remove that extension
@@ -40,7 +40,7 @@ pub enum Service {
     },
 }
 
-impl Action {
+impl PiCommand {
     pub fn run(self, host: &Host) -> Finished {
         match self {
             Self::Install(install) => install.run(host),

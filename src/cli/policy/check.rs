@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use clap::Args;
 
 use super::batch::{self, Policies};
-use crate::classify::{Action, Command};
+use crate::classify::{Command, PathOp};
 use crate::cli::{Finished, Scope};
 use crate::host::Host;
 use crate::policy::{Decision, Kind, Policy, Setting, Verdict};
@@ -71,10 +71,10 @@ fn explain(policy: &Policy, verdict: &Verdict, out: &mut impl Write) -> io::Resu
         writeln!(out, "    {}: {}", part.class, printable(&part.reason))?;
         for named in &part.paths {
             let verb = match named.action {
-                Action::List => "lists",
-                Action::Read => "reads",
-                Action::Write => "writes",
-                Action::Remove => "removes",
+                PathOp::List => "lists",
+                PathOp::Read => "reads",
+                PathOp::Write => "writes",
+                PathOp::Remove => "removes",
             };
             writeln!(out, "    {verb} {}", printable_path(&named.path))?;
         }

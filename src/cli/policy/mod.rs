@@ -16,6 +16,7 @@ use clap::{Args, Subcommand};
 use serde::Serialize;
 
 use super::Finished;
+use crate::cli::values;
 use crate::host::Host;
 use crate::policy::Policy;
 use crate::policy::access::Workspace;
@@ -26,7 +27,7 @@ use crate::text::printable_path;
 
 #[derive(Debug, Subcommand)]
 #[command(defer = true)]
-pub enum Action {
+pub enum PolicyCommand {
     /// Decide about a command and explain why; run nothing
     Check(check::Arguments),
     /// Show the mode, workspace, settings and config files in force here
@@ -46,7 +47,7 @@ pub enum Action {
     Test(test::Arguments),
 }
 
-impl Action {
+impl PolicyCommand {
     pub fn run(self, host: &Host) -> Finished {
         match self {
             Self::Check(arguments) => arguments.run(host),
@@ -65,7 +66,7 @@ impl Action {
 #[derive(Debug, Clone, Copy, Args)]
 struct Saving {
     /// The config file to change
-    #[arg(long, value_enum, default_value = "global")]
+    #[arg(long, value_parser = values::scope(), default_value = "global")]
     scope: Scope,
 }
 

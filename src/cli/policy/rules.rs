@@ -8,6 +8,7 @@ use clap::{Args, Subcommand};
 use serde_json::json;
 
 use super::{Saving, print_edit, print_json};
+use crate::cli::values;
 use crate::cli::{self, Finished};
 use crate::host::Host;
 use crate::policy::access::Workspace;
@@ -40,6 +41,7 @@ enum Change {
     )]
     Add {
         /// The list
+        #[arg(value_parser = values::rule_list())]
         decision: Decision,
 
         /// Tool or Tool(specifier)
@@ -56,7 +58,7 @@ enum Change {
         rule: String,
 
         /// The one config file to change, instead of each that holds the rule
-        #[arg(long, value_enum)]
+        #[arg(long, value_parser = values::scope())]
         scope: Option<Scope>,
     },
 }

@@ -95,9 +95,10 @@ pub fn tell(host: &Host, report: &Report, spent: &Spent, command: Option<&Comman
         lines.push("pi-perm: no refusal was seen".into());
     } else if trace {
         // A rule would open a secret to every command, `cat` included.
-        let secret = Barrier::Secret.to_string();
-        let (secrets, rest): (Vec<_>, Vec<_>) =
-            grantable.into_iter().partition(|it| it.reason == secret);
+
+        let (secrets, rest): (Vec<_>, Vec<_>) = grantable
+            .into_iter()
+            .partition(|it| it.is_behind(Barrier::Secret));
         lines.extend((!secrets.is_empty()).then(|| "This opens a secret once:".to_owned()));
         lines.extend(
             secrets
@@ -126,9 +127,9 @@ pub fn tell(host: &Host, report: &Report, spent: &Spent, command: Option<&Comman
 
 /// Whether the grants that are about to be offered would put a secret into git.
 fn would_store_secret(command: &Command, refusals: &[&Refusal]) -> bool {
-    let (text, secret) = (command.text(), Barrier::Secret.to_string());
+    let text = command.text();
     (text.contains("git add") || text.contains("git stash"))
-        && (refusals.iter()).any(|r| r.permit.kind == Kind::Read && r.reason == secret)
+        && (refusals.iter()).any(|r| r.permit.kind == Kind::Read && r.is_behind(Barrier::Secret))
 }
 
 fn describe(refusal: &Refusal) -> String {
@@ -155,18 +156,18 @@ pub fn how_to_grant(permit: &Permit, command: Option<&Command>) -> String {
 /// The fewest settings that allow all this. Files of one folder become the folder, unless that is
 /// home or they are sensitive.
 fn suggest_rules(host: &Host, refusals: &[&Refusal]) -> Vec<String> {
-    let external = Barrier::External.to_string();
     let mut by_folder: BTreeMap<(&Path, Op), Vec<&Path>> = BTreeMap::new();
     let mut network: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
-    for Refusal { permit, reason, .. } in refusals {
+    for refusal in refusals {
+        let permit = &refusal.permit;
         let path = Path::new(&permit.resource);
         match (permit.kind.op(), permit.kind) {
             // Only a look at a folder on the way. A rule for it would open all of home.
             (Some(_), _) if within(&host.home, path) => {}
             (Some(op), _) => {
-                let folder = path
-                    .parent()
-                    .filter(|folder| *reason == external && !within(&host.home, folder));
+                let folder = path.parent().filter(|folder| {
+                    refusal.is_behind(Barrier::External) && !within(&host.home, folder)
+                });
                 by_folder
                     .entry((folder.unwrap_or(path), op))
                     .or_default()
@@ -190,7 +191,7 @@ fn suggest_rules(host: &Host, refusals: &[&Refusal]) -> Vec<String> {
     let covered = |(path, op): &(&Path, Op)| {
         let is_sensitive = refusals
             .iter()
-            .any(|r| Path::new(&r.permit.resource) == *path && r.reason != external);
+            .any(|r| Path::new(&r.permit.resource) == *path && !r.is_behind(Barrier::External));
         !is_sensitive
             && all.iter().any(|(wider, its_op)| {
                 (wider, its_op) != (path, op) && within(path, wider) && its_op >= op
@@ -228,6 +229,6 @@ fn suggest_rules(host: &Host, refusals: &[&Refusal]) -> Vec<String> {
 
 /// Adds refusals to the audit log.
 pub fn audit(spent: &Spent, refusals: &[Refusal]) -> Result<(), approval::Error> {
-    let item = |refusal: &Refusal| (refusal.permit.clone(), refusal.reason.clone());
+    let item = |refusal: &Refusal| (refusal.permit.clone(), refusal.reason.to_string());
     spent.refused(&Vec::from_iter(refusals.iter().map(item)))
 }

@@ -15,7 +15,7 @@ use crate::classify::Command;
 use crate::cli::{Finished, REFUSED, Scope};
 use crate::host::Host;
 use crate::policy::{Kind, Outcome, Policy, Request, Verdict};
-use crate::sandbox::{self, Afterwards, Plan, Program, Refusal, Sandbox, Wishes};
+use crate::sandbox::{self, Afterwards, Plan, Program, Refusal, Sandbox, Spec};
 use crate::text::printable;
 
 /// What a shell ends with when it cannot find a program.
@@ -120,16 +120,16 @@ impl Launch<'_> {
     pub fn run(self, policy: Policy) -> Finished {
         let verdict = policy.decide(self.request)?;
         let command = self.request.command().ok();
-        let mut wishes = Wishes::of(
+        let mut spec = Spec::of(
             &verdict,
             command
                 .as_ref()
                 .map_or_else(|| verdict_text(&verdict), Command::text),
         );
-        wishes.trace = self.trace;
-        wishes.is_shell = command.is_some();
+        spec.trace = self.trace;
+        spec.is_shell = command.is_some();
         if sandbox::is_nested() {
-            return run_nested(policy, &verdict, wishes, self.program);
+            return run_nested(policy, &verdict, spec, self.program);
         }
         aftermath::mention_lost_guards(&policy);
         let granted = match approve(&policy, self.request, &verdict, self.offered)? {
@@ -138,10 +138,10 @@ impl Launch<'_> {
         };
         let program = match self.program {
             Ok(program) => program,
-            Err(error) => return not_runnable(&wishes.description, &error),
+            Err(error) => return not_runnable(&spec.description, &error),
         };
         let permits = granted.permits().to_vec();
-        wishes.permits.extend(&permits);
+        spec.permits.extend(&permits);
 
         let host = policy.access.host.clone();
         let sandbox = match permits
@@ -150,7 +150,7 @@ impl Launch<'_> {
         {
             true => None,
             false => {
-                let plan = Plan::new(policy.access, &policy.settings, wishes)?;
+                let plan = Plan::new(policy.access, &policy.settings, spec)?;
                 aftermath::mention_removed_variables(&plan, command.as_ref());
                 for notice in policy
                     .settings
@@ -199,7 +199,7 @@ impl Launch<'_> {
 fn run_nested(
     policy: Policy,
     verdict: &Verdict,
-    wishes: Wishes<'_>,
+    spec: Spec<'_>,
     program: io::Result<Program>,
 ) -> Finished {
     let blocks = |need: &&crate::policy::Need| {
@@ -213,10 +213,10 @@ fn run_nested(
     }
     let program = match program {
         Ok(program) => program,
-        Err(error) => return not_runnable(&wishes.description, &error),
+        Err(error) => return not_runnable(&spec.description, &error),
     };
     let report =
-        Sandbox::new(Plan::nested(policy.access, &policy.settings, wishes))?.run(&program, None)?;
+        Sandbox::new(Plan::nested(policy.access, &policy.settings, spec))?.run(&program, None)?;
     Ok(end_like(ExitStatus::from_raw(report.status)))
 }
 

@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use clap::Args;
 
 use super::aftermath::how_to_grant;
-use crate::classify::{Action, Command};
+use crate::classify::{Command, PathOp};
 use crate::cli::{Finished, Scope};
 use crate::host::Host;
 use crate::policy::Permit;
@@ -99,7 +99,7 @@ impl Explain {
 
 /// What keeps a command from reading `path`, else from writing it.
 fn barrier(access: &Access, path: &Path) -> Option<(PathBuf, Op, Barrier)> {
-    let actions = [Action::Read, Action::Write].into_iter();
+    let actions = [PathOp::Read, PathOp::Write].into_iter();
     // What does not exist would have given another error, had it been read.
     actions
         .skip(usize::from(!path.exists()))

@@ -14,7 +14,7 @@ use crate::host::Host;
 
 #[derive(Debug, Subcommand)]
 #[command(defer = true)]
-pub enum Action {
+pub enum RunCommand {
     /// Decide on a command, and run it in its sandbox
     ///
     /// Ends with the command's own status or signal. Its own statuses are 126 (refused) and 125
@@ -34,7 +34,7 @@ pub enum Action {
     Doctor(doctor::Doctor),
 }
 
-impl Action {
+impl RunCommand {
     pub fn run(self, host: &Host) -> Finished {
         match self {
             Self::Exec(exec) => exec.run(host),

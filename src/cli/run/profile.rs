@@ -8,10 +8,9 @@ use clap::{Args, ValueEnum};
 
 use crate::classify::Command;
 use crate::cli::{Finished, Scope};
-use crate::host::Host;
+use crate::host::{Host, System};
 use crate::policy::Decision;
-use crate::policy::access::decide_for_macos;
-use crate::sandbox::{Plan, Sandbox, Wishes, macos};
+use crate::sandbox::{Plan, Sandbox, Spec, macos};
 use crate::text::printable;
 
 #[derive(Debug, Args)]
@@ -21,7 +20,7 @@ pub struct Profile {
 
     /// The system to show the sandbox of, instead of this one
     #[arg(long, value_name = "SYSTEM")]
-    os: Option<System>,
+    os: Option<Os>,
 
     /// One word is a bash script; several are a program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
@@ -29,23 +28,24 @@ pub struct Profile {
 }
 
 #[derive(Debug, Clone, Copy, ValueEnum)]
-enum System {
+enum Os {
     Macos,
     Linux,
 }
 
 impl Profile {
     pub fn run(self, host: &Host) -> Finished {
+        let mut host = host.clone();
         match self.os {
-            Some(System::Macos) => decide_for_macos(),
-            Some(System::Linux) if !cfg!(target_os = "linux") => {
+            Some(Os::Macos) => host.system = System::Macos,
+            Some(Os::Linux) if host.is_macos() => {
                 return Err(
                     "a Linux sandbox depends on the kernel, so only Linux can show it".into(),
                 );
             }
             _ => {}
         }
-        let policy = self.scope.policy(host)?;
+        let policy = self.scope.policy(&host)?;
         let command = Command::from_words(self.words);
         let text = command.text();
         let verdict = policy.decide(&command.into())?;
@@ -56,9 +56,9 @@ impl Profile {
                 printable(&verdict.reason)
             )?;
         }
-        let plan = Plan::new(policy.access, &policy.settings, Wishes::of(&verdict, text))?;
+        let plan = Plan::new(policy.access, &policy.settings, Spec::of(&verdict, text))?;
         match self.os {
-            Some(System::Macos) => write!(io::stdout(), "{}", macos::Sandbox::new(plan)?)?,
+            Some(Os::Macos) => write!(io::stdout(), "{}", macos::Sandbox::new(plan)?)?,
             _ => write!(io::stdout(), "{}", Sandbox::new(plan)?)?,
         }
         Ok(ExitCode::SUCCESS)

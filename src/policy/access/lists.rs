@@ -5,22 +5,23 @@ use std::collections::BTreeMap;
 use std::env;
 use std::process::Command;
 use std::sync::LazyLock;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde::Deserialize;
+
+use crate::host::System;
 
 type List<'a> = Vec<&'a str>;
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields, bound(deserialize = "'de: 'a"))]
 pub struct Lists<'a> {
-    pub system: List<'a>,
-    pub scratch: List<'a>,
+    system: List<'a>,
+    scratch: List<'a>,
     pub closed: List<'a>,
-    pub devices: List<'a>,
-    pub program_devices: List<'a>,
-    pub kernel: List<'a>,
-    pub caches: List<'a>,
+    devices: List<'a>,
+    program_devices: List<'a>,
+    kernel: List<'a>,
+    caches: List<'a>,
     pub dispensable: List<'a>,
     pub sensitive_sockets: List<'a>,
     pub dependency_folders: List<'a>,
@@ -32,7 +33,7 @@ pub struct Lists<'a> {
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields, bound(deserialize = "'de: 'a"))]
 pub struct SecretLists<'a> {
-    pub places: List<'a>,
+    places: List<'a>,
     pub public: List<'a>,
     pub names: List<'a>,
     pub key_names: List<'a>,
@@ -47,7 +48,7 @@ pub struct ProtectedLists<'a> {
     pub in_roots: List<'a>,
     pub beneath_roots: List<'a>,
     pub settings_names: List<'a>,
-    pub places: List<'a>,
+    places: List<'a>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -56,7 +57,7 @@ pub struct Toolchains<'a> {
     pub beside_bin: List<'a>,
     pub shared_prefixes: List<'a>,
     pub climbers: Climbers<'a>,
-    pub tools: BTreeMap<&'a str, Tool<'a>>,
+    tools: BTreeMap<&'a str, Tool<'a>>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -98,7 +99,6 @@ struct Instead<'a> {
 #[serde(deny_unknown_fields, bound(deserialize = "'de: 'a"))]
 struct Also<'a> {
     caches: List<'a>,
-    dispensable: List<'a>,
     secrets: List<'a>,
     protected: List<'a>,
     protected_in_temp: List<'a>,
@@ -107,65 +107,85 @@ struct Also<'a> {
 /// Leave to read this file is leave to use a Mac's keychain.
 pub const KEYCHAIN: &str = "~/Library/Keychains/login.keychain-db";
 
-static FOR_MACOS: AtomicBool = AtomicBool::new(cfg!(target_os = "macos"));
-
-/// Whether this process decides as on a Mac.
-pub fn is_for_macos() -> bool {
-    FOR_MACOS.load(Ordering::Relaxed)
-}
-
-/// Makes this process decide as on a Mac, to show a Mac's sandbox on another system. It must come
-/// before the first use of any list.
-pub fn decide_for_macos() {
-    FOR_MACOS.store(true, Ordering::Relaxed);
-}
-
+/// The lists that are the same on every system.
 pub fn lists() -> &'static Lists<'static> {
-    static LISTS: LazyLock<Lists> = LazyLock::new(|| {
-        let mut lists: Lists = built_in!("paths");
-        if is_for_macos() {
-            lists = with_macos(lists);
-        }
-        for place in &mut lists.protected.places {
-            if let Some(start) = place.strip_suffix("{uid}") {
-                *place = format!("{start}{}", nix::unistd::geteuid()).leak();
-            }
-        }
-        lists
-    });
+    static LISTS: LazyLock<Lists> = LazyLock::new(|| built_in!("paths"));
     &LISTS
 }
 
 pub fn toolchains() -> &'static Toolchains<'static> {
-    static TOOLCHAINS: LazyLock<Toolchains> = LazyLock::new(|| {
-        let mut toolchains: Toolchains = built_in!("toolchains");
-        if is_for_macos() {
-            toolchains.tools.insert("macos", of_macos().toolchain);
-        }
-        toolchains
-    });
+    static TOOLCHAINS: LazyLock<Toolchains> = LazyLock::new(|| built_in!("toolchains"));
     &TOOLCHAINS
 }
 
-fn of_macos() -> OfMacos<'static> {
-    built_in!("macos-paths")
+/// The lists that differ from one system to another.
+pub struct SystemLists {
+    pub system: List<'static>,
+    pub scratch: List<'static>,
+    pub devices: List<'static>,
+    pub program_devices: List<'static>,
+    pub kernel: List<'static>,
+    pub caches: List<'static>,
+    pub secrets: List<'static>,
+    pub protected: List<'static>,
+    pub tools: BTreeMap<&'static str, &'static Tool<'static>>,
 }
 
-fn with_macos(mut lists: Lists<'static>) -> Lists<'static> {
-    let OfMacos { instead, also, .. } = of_macos();
-    lists.system = instead.system;
-    lists.scratch = instead.scratch;
-    lists.devices = instead.devices;
-    lists.kernel = instead.kernel;
-    lists.program_devices.clear();
+impl System {
+    pub(crate) fn lists(self) -> &'static SystemLists {
+        static LINUX: LazyLock<SystemLists> = LazyLock::new(on_linux);
+        static MACOS: LazyLock<SystemLists> = LazyLock::new(on_macos);
+        match self {
+            Self::Linux => &LINUX,
+            Self::Macos => &MACOS,
+        }
+    }
+}
+
+fn on_linux() -> SystemLists {
+    let lists = lists();
+    let for_user = |place: &&'static str| match place.strip_suffix("{uid}") {
+        Some(start) => &*format!("{start}{}", nix::unistd::geteuid()).leak(),
+        None => place,
+    };
+    SystemLists {
+        system: lists.system.clone(),
+        scratch: lists.scratch.clone(),
+        devices: lists.devices.clone(),
+        program_devices: lists.program_devices.clone(),
+        kernel: lists.kernel.clone(),
+        caches: lists.caches.clone(),
+        secrets: lists.secrets.places.clone(),
+        protected: lists.protected.places.iter().map(for_user).collect(),
+        tools: (toolchains().tools.iter())
+            .map(|(name, tool)| (*name, tool))
+            .collect(),
+    }
+}
+
+fn on_macos() -> SystemLists {
+    let OfMacos {
+        instead,
+        also,
+        toolchain,
+    } = built_in!("macos-paths");
+    let mut lists = SystemLists {
+        system: instead.system,
+        scratch: instead.scratch,
+        devices: instead.devices,
+        program_devices: Vec::new(),
+        kernel: instead.kernel,
+        ..on_linux()
+    };
     lists.caches.extend(also.caches);
-    lists.dispensable.extend(also.dispensable);
-    lists.secrets.places.extend(also.secrets);
-    lists.protected.places.extend(also.protected);
+    lists.secrets.extend(also.secrets);
+    lists.protected.extend(also.protected);
+    lists.tools.insert("macos", Box::leak(toolchain.into()));
     if let Some(temp) = user_temp() {
         let inside = also.protected_in_temp.iter();
-        let inside = inside.map(|name| &*format!("{temp}/{name}").leak());
-        lists.protected.places.extend(inside);
+        lists
+            .protected
+            .extend(inside.map(|name| &*format!("{temp}/{name}").leak()));
         lists.scratch.push(temp.leak());
     }
     lists

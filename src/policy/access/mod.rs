@@ -19,7 +19,7 @@ use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 
-pub use lists::{KEYCHAIN, Lists, Toolchains, decide_for_macos, is_for_macos, lists, toolchains};
+pub use lists::{KEYCHAIN, Lists, Toolchains, lists, toolchains};
 pub use places::{Place, Places, Region};
 pub use protected::Protected;
 pub use secrets::Secrets;
@@ -30,7 +30,7 @@ pub use workspace::{Workspace, WorkspaceError};
 use super::Decision;
 use super::git::{self, UserConfig};
 use super::path_rule::PathRule;
-use crate::classify::Action;
+use crate::classify::PathOp;
 use crate::host::paths::{self, within};
 use crate::host::{HomeNames, Host, Locator};
 
@@ -42,11 +42,11 @@ pub enum Op {
     Write,
 }
 
-impl From<Action> for Op {
-    fn from(action: Action) -> Self {
+impl From<PathOp> for Op {
+    fn from(action: PathOp) -> Self {
         match action {
-            Action::List | Action::Read => Self::Read,
-            Action::Write | Action::Remove => Self::Write,
+            PathOp::List | PathOp::Read => Self::Read,
+            PathOp::Write | PathOp::Remove => Self::Write,
         }
     }
 }
@@ -78,7 +78,10 @@ pub enum Barrier {
 impl Barrier {
     /// Whether a grant can lift it.
     pub fn grantable(&self) -> bool {
-        *self < Self::ReadOnly
+        matches!(
+            self,
+            Self::External | Self::AskRule(_) | Self::Protected | Self::Secret
+        )
     }
 }
 
@@ -211,18 +214,18 @@ impl Access {
 
     /// [`check`](Self::check) for a path as a command names it. Gives the real path too. Where a
     /// link and its target differ, the stricter wins.
-    pub fn check_named(&self, path: &Path, action: Action) -> (PathBuf, Result<(), Barrier>) {
+    pub fn check_named(&self, path: &Path, action: PathOp) -> (PathBuf, Result<(), Barrier>) {
         let op = Op::from(action);
         if Places::is_descriptor(path) {
             return (path.to_owned(), Ok(()));
         }
-        if action == Action::Remove {
+        if action == PathOp::Remove {
             let entry = paths::resolve_entry(path);
             let answer = self.check(&entry, op);
             return (entry, answer);
         }
         let found = paths::resolve(path);
-        if action == Action::List && !found.real.is_dir() && found.exists {
+        if action == PathOp::List && !found.real.is_dir() && found.exists {
             return (found.real, Ok(()));
         }
         let mut barrier = self.check(&found.real, op).err();
@@ -268,7 +271,13 @@ impl Access {
 
     /// The tool's shared cache that `real` lies in, or is the missing parent of.
     pub fn shared_cache(&self, real: &Path) -> Option<PathBuf> {
-        let listed = toolchains().tools.values().flat_map(|tool| &tool.fetch);
+        let listed = self
+            .host
+            .system
+            .lists()
+            .tools
+            .values()
+            .flat_map(|tool| &tool.fetch);
         let mut caches = listed.filter_map(|place| Some(self.host.locate(place)?.real));
         caches.find(|cache| within(real, cache) || cache.parent() == Some(real))
     }
@@ -312,7 +321,7 @@ impl Access {
     }
 
     /// A path at or beneath `real` that is known by its place, and so would lose or gain its
-    /// standing if `real` were moved away or something were put there.
+    /// requirement if `real` were moved away or something were put there.
     pub fn anchored_beneath(&self, real: &Path) -> Option<&Path> {
         self.anchor(real, |_| true)
     }
@@ -355,7 +364,14 @@ impl Access {
             .rules
             .iter()
             .filter(move |rule| rule.exact && rule.decision == Decision::Allow && rule.covers(op));
-        let in_kernel = move || lists().kernel.iter().any(|k| within(real, Path::new(k)));
+        let in_kernel = move || {
+            self.host
+                .system
+                .lists()
+                .kernel
+                .iter()
+                .any(|k| within(real, Path::new(k)))
+        };
         let asked = self.rule(Decision::Ask, real, op).is_some();
         (granted.map(|opening| opening.path.as_path()))
             .chain(ruled.filter(move |_| !asked).map(|r| r.base.as_path()))

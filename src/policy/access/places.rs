@@ -144,10 +144,10 @@ impl Places {
         places.add(temps, Region::Readable);
         places.regions.push((places.temp.clone(), Region::Temp));
         places.regions.push((places.cache.clone(), Region::Cache));
-        let lists = lists();
+        let (closed, lists) = (&lists().closed, locator.host.system.lists());
         for (spellings, region) in [
             (&lists.scratch, Region::Scratch),
-            (&lists.closed, Region::Closed),
+            (closed, Region::Closed),
             (&lists.system, Region::Readable),
         ] {
             let found = spellings.iter().filter_map(|place| locator.locate(place));

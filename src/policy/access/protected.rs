@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::{Places, is_for_macos, lists};
+use super::{Places, lists};
 use crate::host::paths::{Resolved, below, name_listed, names, within};
 use crate::host::{Host, Locator};
 use crate::policy::git::{self, UserConfig};
@@ -54,11 +54,13 @@ impl Protected {
                 protected.add(found);
             }
             for name in lists.beneath_roots.iter().filter(|_| *root != host.home) {
-                protected.add_beneath_root(locator.resolve_from(root, Path::new(name)));
+                protected.add_beneath_root(host, locator.resolve_from(root, Path::new(name)));
             }
         }
-        for found in lists
-            .places
+        for found in host
+            .system
+            .lists()
+            .protected
             .iter()
             .filter_map(|place| locator.locate(place))
         {
@@ -92,9 +94,9 @@ impl Protected {
         }
     }
 
-    fn add_beneath_root(&mut self, found: Resolved) {
+    fn add_beneath_root(&mut self, host: &Host, found: Resolved) {
         // Seatbelt would refuse to make a missing `.github`, and so the first workflow.
-        if is_for_macos() && found.real.parent().is_some_and(|folder| !folder.exists()) {
+        if host.is_macos() && found.real.parent().is_some_and(|folder| !folder.exists()) {
             return;
         }
         // In a second jj workspace, `.jj/repo` is a file that says where the repository is.

@@ -6,7 +6,7 @@ use std::fs::{self, File};
 use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
-use super::{Place, Places, lists, toolchains};
+use super::{Place, Places, lists};
 use crate::host::Locator;
 use crate::host::paths::{name_listed, names, resolve, within};
 use crate::policy::git;
@@ -29,7 +29,8 @@ pub struct Secrets {
 impl Secrets {
     pub fn new(locator: &mut Locator<'_>) -> Self {
         let lists = &lists().secrets;
-        let of_tools = toolchains().tools.values().flat_map(|tool| &tool.secrets);
+        let here = locator.host.system.lists();
+        let of_tools = here.tools.values().flat_map(|tool| &tool.secrets);
         let mut parse = |spelling: &&'static str| Place::parse(locator, spelling);
         let mut secrets = Self {
             places: Vec::with_capacity(96),
@@ -42,7 +43,7 @@ impl Secrets {
             links: Vec::new(),
             cleared: HashSet::new(),
         };
-        for (place, found) in lists.places.iter().chain(of_tools).filter_map(parse) {
+        for (place, found) in here.secrets.iter().chain(of_tools).filter_map(parse) {
             // A variable set to /dev/null, as a way to switch a file off, names no secret.
             if !within(&place.path, Path::new("/dev/null")) {
                 secrets.places.push(place);

@@ -8,7 +8,7 @@ use std::io::ErrorKind;
 use std::ops::Bound;
 use std::path::{Path, PathBuf};
 
-use super::{Access, Op, Region, lists, toolchains};
+use super::{Access, Op, Region, lists};
 use crate::host::paths::{below, name_listed, name_matches, names, within};
 use crate::policy::git;
 use crate::policy::path_rule::PathRule;
@@ -95,7 +95,7 @@ impl Access {
 
     /// The real paths of the user's own settings for git.
     pub fn git_settings(&self) -> impl Iterator<Item = PathBuf> {
-        let listed = toolchains().tools["git"].read.iter();
+        let listed = self.host.system.lists().tools["git"].read.iter();
         let listed = listed.filter_map(|place| self.host.locate(place));
         let found = listed.chain(self.git.files.iter().map(|file| self.host.resolve(file)));
         found.filter(|it| it.exists).map(|it| it.real)

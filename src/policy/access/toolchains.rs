@@ -13,7 +13,7 @@ use crate::policy::git::UserConfig;
 /// Makes the listed toolchains, the folders on `PATH` and pi-perm itself readable.
 pub fn add(locator: &mut Locator<'_>, places: &mut Places, user: &UserConfig) {
     let host = locator.host;
-    let tools = toolchains().tools.values();
+    let tools = host.system.lists().tools.values();
     let listed = tools.flat_map(|tool| &tool.read);
     for found in listed.filter_map(|place| locator.locate(place)) {
         open(host, places, found);

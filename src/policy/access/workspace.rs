@@ -7,7 +7,6 @@ use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
-use super::lists;
 use crate::host::Host;
 use crate::host::paths::{Resolved, resolve, within};
 use crate::store;
@@ -74,7 +73,7 @@ impl Workspace {
             self.roots.iter().any(|root| within(link, root))
                 || within(link, &host.resolve(&host.cache_dir()).real)
                 || above.any(|folder| {
-                    is_scratch(folder)
+                    is_scratch(host, folder)
                         || is_work_tree(folder)
                         || was_root_before(host, folder, link)
                 })
@@ -122,10 +121,10 @@ fn record_of(host: &Host, folder: &Path) -> PathBuf {
 
 /// Home, its ancestors and the scratch folders themselves are a workspace only when named.
 fn too_wide(host: &Host, folder: &Path) -> bool {
-    within(&host.home, folder) || is_scratch(folder)
+    within(&host.home, folder) || is_scratch(host, folder)
 }
 
-fn is_scratch(folder: &Path) -> bool {
-    let mut places = lists().scratch.iter().map(Path::new);
+fn is_scratch(host: &Host, folder: &Path) -> bool {
+    let mut places = host.system.lists().scratch.iter().map(Path::new);
     places.any(|place| place.file_name() == folder.file_name() && resolve(place).real == folder)
 }

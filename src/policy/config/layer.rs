@@ -17,7 +17,7 @@ use crate::policy::spelling::suggestion;
 use crate::text::{printable, printable_path};
 
 /// Whom a file speaks for. A later scope outranks an earlier one.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Scope {
     /// Your own config, for every project

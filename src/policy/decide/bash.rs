@@ -7,14 +7,14 @@ use serde_json::Value;
 
 use super::findings::Findings;
 use super::permit::allowing;
-use crate::classify::{self, Action, Class, Context, Effects, Part, PathUse};
+use crate::classify::{self, Class, Context, Effects, Part, PathOp, PathUse};
 use crate::host::paths::resolve;
 use crate::policy::access::Op;
 use crate::policy::git::config::aliases;
 use crate::policy::rule::{Candidate, CommandPattern, Rule, Subject};
 use crate::policy::spelling::single_spaced;
 use crate::policy::{
-    Decision, Error, Kind, Need, Outcome, Permit, Policy, Request, Ruling, Verdict,
+    Decision, Error, Kind, Need, Outcome, Permit, Policy, Request, RuleMatch, Verdict,
 };
 use crate::store::redact;
 use crate::text::printable;
@@ -41,7 +41,7 @@ impl Policy {
         let script = command.text();
         let rules = self.rules_bearing_on(&script, &request.input, &effects);
         let rule_on = |part| self.rule_on(part, &rules, effects.opaque.is_none());
-        let rulings: Vec<Ruling> = effects.parts.iter().map(rule_on).collect();
+        let rulings: Vec<RuleMatch> = effects.parts.iter().map(rule_on).collect();
         let whole = self.rule_on_script(&script, &request.input, &rules, &effects);
         findings
             .needs
@@ -51,7 +51,7 @@ impl Policy {
         for named in effects.parts.iter().flat_map(|part| &part.paths) {
             match self.of_path(&named.path, named.action) {
                 (real, _) if self.left_to_the_kernel(&real, named.action) => {}
-                (_, standing) => findings.add(standing.named_by(effects.class())),
+                (_, requirement) => findings.add(requirement.named_by(effects.class())),
             }
         }
         if !self.never_writes() {
@@ -81,7 +81,7 @@ impl Policy {
     }
 
     /// Allow rules count only if the script was `understood`.
-    fn rule_on(&self, part: &Part, rules: &[&Rule], understood: bool) -> Ruling {
+    fn rule_on(&self, part: &Part, rules: &[&Rule], understood: bool) -> RuleMatch {
         let ruling = self.rule_on_command(part, rules, understood);
         let open = ruling.rule.is_none() && ruling.outcome != Outcome::Allow;
         let edit_rule =
@@ -93,7 +93,7 @@ impl Policy {
             && let Some(rules) = part.paths.iter().map(edit_rule).collect::<Option<Vec<_>>>()
             && let Some(first) = rules.first()
         {
-            return Ruling {
+            return RuleMatch {
                 outcome: Outcome::Allow,
                 rule: Some(first.text.clone()),
             };
@@ -101,7 +101,7 @@ impl Policy {
         ruling
     }
 
-    fn rule_on_command(&self, part: &Part, rules: &[&Rule], understood: bool) -> Ruling {
+    fn rule_on_command(&self, part: &Part, rules: &[&Rule], understood: bool) -> RuleMatch {
         if rules.is_empty() {
             return self.ruling(std::iter::empty(), part.class);
         }
@@ -136,7 +136,7 @@ impl Policy {
         input: &Value,
         rules: &[&Rule],
         effects: &Effects,
-    ) -> Option<Ruling> {
+    ) -> Option<RuleMatch> {
         let opaque = effects.opaque.is_some();
         let text = LazyCell::new(|| single_spaced(script.trim()));
         let parts = LazyCell::new(|| Vec::from_iter(effects.parts.iter().map(Candidate::new)));
@@ -162,12 +162,12 @@ impl Policy {
         &self,
         script: String,
         effects: &Effects,
-        rulings: &[Ruling],
-        whole: Option<Ruling>,
+        rulings: &[RuleMatch],
+        whole: Option<RuleMatch>,
     ) -> Option<Need> {
         let parts = effects.parts.iter().zip(rulings);
         let stopped = Vec::from_iter(parts.filter(|(_, ruling)| ruling.outcome != Outcome::Allow));
-        let rank = |ruling: &Ruling, class| (ruling.outcome, ruling.rule.is_some(), class);
+        let rank = |ruling: &RuleMatch, class| (ruling.outcome, ruling.rule.is_some(), class);
         let of_parts = (stopped.iter().rev()).map(|(p, r)| (*r, p.class, p.reason.as_str()));
         let why = effects.opaque.as_deref().unwrap_or("it is a script");
         let of_script = whole.as_ref().map(|ruling| (ruling, Class::Other, why));
@@ -195,7 +195,7 @@ impl Policy {
     }
 
     /// An allow rule that would settle a part, if one can.
-    fn rule_to_save(&self, part: &Part, ruling: &Ruling) -> Option<String> {
+    fn rule_to_save(&self, part: &Part, ruling: &RuleMatch) -> Option<String> {
         if let ([target], true, None) = (&part.paths[..], part.only_redirects, &ruling.rule) {
             let found = resolve(&target.path);
             let rule = self.path_rule_to_save(&found.real, Op::Write);
@@ -227,7 +227,7 @@ impl Policy {
 
     /// Whether a named path raises no need of its own: the workspace has been asked about whole,
     /// and a mode that runs everything in the read-only sandbox lets a plain write fail there.
-    fn left_to_the_kernel(&self, real: &Path, action: Action) -> bool {
+    fn left_to_the_kernel(&self, real: &Path, action: PathOp) -> bool {
         let op = Op::from(action);
         let asked_whole = matches!(
             self.mode.workspace.outcome(op),

@@ -5,12 +5,12 @@ use std::path::Path;
 
 use crate::classify::{Class, Effects};
 use crate::policy::access::Zone;
-use crate::policy::{Decision, Kind, Need, Outcome, Permit, Ruling, Verdict};
+use crate::policy::{Decision, Kind, Need, Outcome, Permit, RuleMatch, Verdict};
 use crate::text::printable;
 
 /// How one access stands.
 #[derive(Debug)]
-pub enum Standing {
+pub enum Requirement {
     /// The sandbox allows it anyway.
     Open,
     /// Allowed, once the sandbox has been opened for it.
@@ -18,7 +18,7 @@ pub enum Standing {
     Needs(Need),
 }
 
-impl Standing {
+impl Requirement {
     /// For a path that a request of this class names. A rule for a sensitive path opens it to every
     /// later command, so one is suggested only where the request itself does as much: it prints the
     /// secret, or it edits the protected file.
@@ -39,18 +39,18 @@ pub struct Findings {
 }
 
 impl Findings {
-    pub fn add(&mut self, standing: Standing) {
-        match standing {
-            Standing::Open => {}
-            Standing::Opens(permit) => self.opens.push(permit),
-            Standing::Needs(need) => self.needs.push(need),
+    pub fn add(&mut self, requirement: Requirement) {
+        match requirement {
+            Requirement::Open => {}
+            Requirement::Opens(permit) => self.opens.push(permit),
+            Requirement::Needs(need) => self.needs.push(need),
         }
     }
 
     pub fn into_verdict(
         mut self,
         effects: Effects,
-        rulings: Vec<Ruling>,
+        rulings: Vec<RuleMatch>,
         sandbox: Class,
     ) -> Verdict {
         self.drop_redundant();

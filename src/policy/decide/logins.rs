@@ -3,8 +3,8 @@
 use std::cell::LazyCell;
 use std::path::Path;
 
-use super::findings::{Findings, Standing};
-use crate::classify::{Action, Class, Effects, Part, PathUse};
+use super::findings::{Findings, Requirement};
+use crate::classify::{Class, Effects, Part, PathOp, PathUse};
 use crate::policy::access::{Barrier, Op, Zone};
 use crate::policy::spelling::single_spaced;
 use crate::policy::tools::tools;
@@ -17,25 +17,25 @@ impl Policy {
             LazyCell::new(|| self.may_log_in(effects, |part| self.pattern_to_save(part).is_some()));
         for part in &effects.parts {
             findings.add(match self.of_login(part) {
-                Standing::Needs(need) if *unprompted && self.waivable(&need) => {
-                    Standing::Opens(need.permit)
+                Requirement::Needs(need) if *unprompted && self.waivable(&need) => {
+                    Requirement::Opens(need.permit)
                 }
                 // A rule for the file would open the credential to `cat` as well.
-                Standing::Needs(need) => {
+                Requirement::Needs(need) => {
                     let helps = self.waivable(&need) && *listable && !self.is_listed(part);
                     let pattern = self.pattern_to_save(part).filter(|_| helps);
-                    Standing::Needs(Need {
+                    Requirement::Needs(Need {
                         rules: Vec::new(),
                         by_hand: pattern.map(|it| Setting::Credentials(it.to_owned())),
                         ..need
                     })
                 }
-                standing => standing,
+                requirement => requirement,
             });
             self.add_for_remotes(part, findings);
             self.add_for_macos(part, |need| *unprompted && self.waivable(need), findings);
             for file in &part.settings_files {
-                let (real, answer) = self.access.check_named(file, Action::Read);
+                let (real, answer) = self.access.check_named(file, PathOp::Read);
                 if answer == Err(Barrier::External) && !real.is_dir() {
                     findings.opens.push(Permit::for_path(Op::Read, &real));
                 }
@@ -44,21 +44,23 @@ impl Policy {
     }
 
     /// What a program reads to log in: a variable if one is set, else a file.
-    fn of_login(&self, part: &Part) -> Standing {
+    fn of_login(&self, part: &Part) -> Requirement {
         let is_set = |name: &&String| self.access.host.var(name).is_some();
         let files = &part.credential_files;
         match part.credential_vars.iter().find(is_set) {
-            Some(name) if self.keeps_variable(name) => Standing::Open,
+            Some(name) if self.keeps_variable(name) => Requirement::Open,
             Some(name) => {
                 let permit = Permit::new(Kind::Env, name);
                 match self.access.sensitive {
-                    Some(_) => Standing::Opens(permit),
-                    None => Standing::Needs(self.sensitive(permit, "the program logs in with it")),
+                    Some(_) => Requirement::Opens(permit),
+                    None => {
+                        Requirement::Needs(self.sensitive(permit, "the program logs in with it"))
+                    }
                 }
             }
             None => match files.iter().find(|file| file.exists()).or(files.first()) {
-                Some(file) => self.of_path(file, Action::Read).1,
-                None => Standing::Open,
+                Some(file) => self.of_path(file, PathOp::Read).1,
+                None => Requirement::Open,
             },
         }
     }
@@ -89,7 +91,7 @@ impl Policy {
         let (real, answer) = self.access.check_named(&named.path, named.action);
         answer.is_ok()
             && self.access.zone(&real, Op::Read) != Zone::Sensitive
-            && !(named.action == Action::Read && real.is_dir())
+            && !(named.action == PathOp::Read && real.is_dir())
     }
 
     /// `[credentials]` lifts the mode's prompt, but no deny and no ask rule.

@@ -5,10 +5,10 @@ use std::sync::LazyLock;
 
 use serde::Deserialize;
 
-use super::findings::{Findings, Standing};
-use crate::classify::{Action, Class, Part};
+use super::findings::{Findings, Requirement};
+use crate::classify::{Class, Part, PathOp};
 use crate::host::paths::{resolve, resolve_from};
-use crate::policy::access::{Access, Barrier, KEYCHAIN, Op, Region, is_for_macos, toolchains};
+use crate::policy::access::{Access, Barrier, KEYCHAIN, Op, Region, toolchains};
 use crate::policy::rule::CommandPattern;
 use crate::policy::spelling::single_spaced;
 use crate::policy::{Need, Policy, git};
@@ -53,7 +53,7 @@ impl Policy {
         waived: impl Fn(&Need) -> bool,
         findings: &mut Findings,
     ) {
-        if !is_for_macos() || part.class < Class::Other {
+        if !self.access.host.is_macos() || part.class < Class::Other {
             return;
         }
         let spellings = &part.spellings;
@@ -79,10 +79,10 @@ impl Policy {
                 continue;
             };
             findings.add(match self.of_path(&path, action).1 {
-                Standing::Needs(need) if action == Action::Read && waived(&need) => {
-                    Standing::Opens(need.permit)
+                Requirement::Needs(need) if action == PathOp::Read && waived(&need) => {
+                    Requirement::Opens(need.permit)
                 }
-                standing => standing.named_by(part.class),
+                requirement => requirement.named_by(part.class),
             });
         }
         let mut programs = texts.iter().filter_map(|text| text.split(' ').next());
@@ -92,24 +92,24 @@ impl Policy {
     }
 
     /// Seatbelt cannot show a program an empty folder in place of a closed one, as the guard does.
-    fn of_listing(&self, program: &str) -> Standing {
+    fn of_listing(&self, program: &str) -> Requirement {
         let file = self.access.host.expand(LISTING);
         let Some(file) = file.filter(|_| self.access.closed_above().next().is_some()) else {
-            return Standing::Open;
+            return Requirement::Open;
         };
-        match self.of_path(&file, Action::Read).1 {
-            Standing::Needs(need) => Standing::Needs(Need {
+        match self.of_path(&file, PathOp::Read).1 {
+            Requirement::Needs(need) => Requirement::Needs(Need {
                 reason: format!(
                     "{program} must list the folders above the workspace. This shows the command \
                      the names in them, and no file's contents"
                 ),
                 ..need
             }),
-            standing => standing,
+            requirement => requirement,
         }
     }
 
-    fn path_for(&self, needs: Needs, part: &Part, text: &str) -> Option<(PathBuf, Action)> {
+    fn path_for(&self, needs: Needs, part: &Part, text: &str) -> Option<(PathBuf, PathOp)> {
         let (host, places) = (&self.access.host, &self.access.places);
         let folder = self.folder_of(part, text);
         // One that the script has yet to make is checked once it has ended.
@@ -118,8 +118,8 @@ impl Policy {
         let store = above
             .find_map(git::git_dir_of)
             .map(|(_, store)| Store::at(store));
-        let config = |store: Store| (store.path.join("config"), Action::Write);
-        let keychain = || Some((host.expand(KEYCHAIN).filter(|f| f.exists())?, Action::Read));
+        let config = |store: Store| (store.path.join("config"), PathOp::Write);
+        let keychain = || Some((host.expand(KEYCHAIN).filter(|f| f.exists())?, PathOp::Read));
         let last = text
             .rsplit(' ')
             .find(|word| *word == "-" || !word.starts_with('-'))?;
@@ -133,9 +133,9 @@ impl Policy {
             }
             Needs::Repository => {
                 let root = places.workspace.roots.first()?;
-                let mut made = part.paths.iter().filter(|p| p.action == Action::Write);
+                let mut made = part.paths.iter().filter(|p| p.action == PathOp::Write);
                 let at_root = folder == *root && made.all(|p| resolve(&p.path).real == *root);
-                (at_root && store.is_none()).then(|| (root.join(".git"), Action::Write))
+                (at_root && store.is_none()).then(|| (root.join(".git"), PathOp::Write))
             }
             Needs::Keychain => {
                 let mut variables = part.credential_vars.iter();
@@ -150,7 +150,7 @@ impl Policy {
         let cwd = &self.access.host.cwd;
         let operand = |word| resolve_from(cwd, Path::new(word)).real;
         let operands = Vec::from_iter(text.split(' ').skip(2).map(operand));
-        let read = part.paths.iter().filter(|p| p.action == Action::Read);
+        let read = part.paths.iter().filter(|p| p.action == PathOp::Read);
         let mut folders = read.map(|named| resolve(&named.path).real);
         let moved = folders.find(|path| !operands.contains(path) && !path.is_file());
         moved.unwrap_or_else(|| cwd.clone())

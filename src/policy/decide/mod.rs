@@ -9,7 +9,7 @@ mod remotes;
 mod tools;
 
 use super::rule::Rule;
-use super::{Decision, Error, Outcome, Policy, Request, Ruling, Verdict};
+use super::{Decision, Error, Outcome, Policy, Request, RuleMatch, Verdict};
 use crate::classify::Class;
 
 impl Policy {
@@ -23,7 +23,7 @@ impl Policy {
     }
 
     /// The strictest of the matching rules decides, and the mode if there is none.
-    fn ruling<'a>(&self, matching: impl Iterator<Item = &'a Rule>, class: Class) -> Ruling {
+    fn ruling<'a>(&self, matching: impl Iterator<Item = &'a Rule>, class: Class) -> RuleMatch {
         let stricter = |best: &'a Rule, rule: &'a Rule| match rule.decision > best.decision {
             true => rule,
             false => best,
@@ -31,11 +31,11 @@ impl Policy {
         let by_mode = self.mode.for_class(class);
         match matching.reduce(stricter) {
             // An ask rule adds a prompt. It does not offer what the mode denies.
-            Some(rule) if (rule.decision, by_mode) != (Decision::Ask, Outcome::Deny) => Ruling {
+            Some(rule) if (rule.decision, by_mode) != (Decision::Ask, Outcome::Deny) => RuleMatch {
                 outcome: rule.decision.into(),
                 rule: Some(rule.to_string()),
             },
-            _ => Ruling {
+            _ => RuleMatch {
                 outcome: by_mode,
                 rule: None,
             },
@@ -43,7 +43,7 @@ impl Policy {
     }
 
     /// Why something of this class, for which `why` is the reason, was not allowed.
-    fn objection(&self, ruling: &Ruling, class: Class, why: &str) -> String {
+    fn objection(&self, ruling: &RuleMatch, class: Class, why: &str) -> String {
         let verb = match ruling.outcome {
             Outcome::Deny => "denies",
             _ => "asks about",

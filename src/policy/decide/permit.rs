@@ -3,8 +3,8 @@
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use super::findings::Standing;
-use crate::classify::{Action, Command, PathUse};
+use super::findings::Requirement;
+use crate::classify::{Command, PathOp, PathUse};
 use crate::host::paths::{name_listed, resolve, resolve_entry};
 use crate::policy::access::hosts::{self, Endpoint};
 use crate::policy::access::{Barrier, Op, Region, Secrets, Zone, is_secret_variable};
@@ -17,39 +17,39 @@ impl Policy {
     /// is the real one.
     pub fn need(&self, permit: Permit) -> Option<Need> {
         let named = || self.access.host.absolute(Path::new(&permit.resource));
-        let standing = match permit.kind {
-            Kind::Read => self.of_path(&named(), Action::Read).1,
-            Kind::Write => self.of_path(&named(), Action::Write).1,
+        let requirement = match permit.kind {
+            Kind::Read => self.of_path(&named(), PathOp::Read).1,
+            Kind::Write => self.of_path(&named(), PathOp::Write).1,
             Kind::Run => return self.need_to_run(permit),
-            Kind::Env if self.keeps_variable(&permit.resource) => Standing::Open,
-            Kind::Env => Standing::Needs(self.sensitive(permit, "it may hold a secret")),
+            Kind::Env if self.keeps_variable(&permit.resource) => Requirement::Open,
+            Kind::Env => Requirement::Needs(self.sensitive(permit, "it may hold a secret")),
             Kind::Unsandboxed => {
-                Standing::Needs(self.sensitive(permit, "nothing would confine the command"))
+                Requirement::Needs(self.sensitive(permit, "nothing would confine the command"))
             }
             Kind::Socket => self.of_socket(&permit.resource),
-            Kind::Listen if self.settings.listen == Listen::Loopback => Standing::Open,
+            Kind::Listen if self.settings.listen == Listen::Loopback => Requirement::Open,
             Kind::Listen => self.outside(permit, "listening on a port is off"),
             Kind::Host => self.of_host(&permit.resource),
         };
-        match standing {
-            Standing::Open => None,
+        match requirement {
+            Requirement::Open => None,
             // The mode has no objection, but only a grant opens it for a command that does not
             // name it.
-            Standing::Opens(permit) => Some(Need::new(
+            Requirement::Opens(permit) => Some(Need::new(
                 permit,
                 Some(Zone::External),
                 Outcome::Judge,
                 "the mode opens it only for a command that names it",
             )),
-            Standing::Needs(need) => Some(need),
+            Requirement::Needs(need) => Some(need),
         }
     }
 
     /// What stands in the way of `op` on a path that is known to be real.
     pub fn need_at(&self, real: &Path, op: Op) -> Option<Need> {
         match self.behind(self.access.check(real, op).err(), real, op) {
-            Standing::Needs(need) => Some(need),
-            Standing::Open | Standing::Opens(_) => None,
+            Requirement::Needs(need) => Some(need),
+            Requirement::Open | Requirement::Opens(_) => None,
         }
     }
 
@@ -62,21 +62,21 @@ impl Policy {
     }
 
     /// The real path behind a path that a request names, and how it stands.
-    pub(super) fn of_path(&self, path: &Path, action: Action) -> (PathBuf, Standing) {
+    pub(super) fn of_path(&self, path: &Path, action: PathOp) -> (PathBuf, Requirement) {
         let (real, answer) = self.access.check_named(path, action);
-        let standing = self.behind(answer.err(), &real, action.into());
-        (real, standing)
+        let requirement = self.behind(answer.err(), &real, action.into());
+        (real, requirement)
     }
 
     /// How a real path stands, given what the access function puts in the way.
-    pub(super) fn behind(&self, barrier: Option<Barrier>, real: &Path, op: Op) -> Standing {
+    pub(super) fn behind(&self, barrier: Option<Barrier>, real: &Path, op: Op) -> Requirement {
         let region = self.access.places.region(real);
         let stored = !matches!(region, Region::Temp | Region::Device);
         let blocked =
             (op == Op::Write && stored && self.never_writes()).then_some(Barrier::ReadOnly);
         let barrier = barrier.max(blocked);
         let zone = match &barrier {
-            None if region != Region::Workspace => return Standing::Open,
+            None if region != Region::Workspace => return Requirement::Open,
             None => Zone::Workspace,
             Some(Barrier::Secret | Barrier::Protected) => Zone::Sensitive,
             // A link from outside into the workspace counts as outside.
@@ -94,8 +94,8 @@ impl Policy {
         };
         let permit = Permit::for_path(op, real);
         let reason = match (&barrier, outcome) {
-            (None, Outcome::Allow) => return Standing::Open,
-            (Some(_), Outcome::Allow) => return Standing::Opens(permit),
+            (None, Outcome::Allow) => return Requirement::Open,
+            (Some(_), Outcome::Allow) => return Requirement::Opens(permit),
             (None, _) => format!("{} mode guards the workspace", self.mode.name),
             (Some(Barrier::ReadOnly), _) => format!("{} mode allows no writes", self.mode.name),
             (Some(barrier), _) => barrier.to_string(),
@@ -107,7 +107,7 @@ impl Policy {
                 (&barrier, op),
                 (Some(Barrier::Secret), Op::Read) | (Some(Barrier::Protected), _)
             );
-        Standing::Needs(Need {
+        Requirement::Needs(Need {
             permit,
             zone: Some(zone),
             outcome,
@@ -126,16 +126,16 @@ impl Policy {
         (!risky).then(|| rule::for_path(op, real))
     }
 
-    pub(super) fn of_host(&self, host: &str) -> Standing {
+    pub(super) fn of_host(&self, host: &str) -> Requirement {
         let permit = Permit::new(Kind::Host, host);
         match self.settings.allows_host(host) {
-            Decision::Allow => Standing::Open,
+            Decision::Allow => Requirement::Open,
             // What lies behind it is a credential, which the judge never decides about.
             Decision::Ask if Endpoint::parse(host).is_some_and(|it| it.is_link_local()) => {
-                Standing::Needs(self.sensitive(permit, hosts::LINK_LOCAL))
+                Requirement::Needs(self.sensitive(permit, hosts::LINK_LOCAL))
             }
             Decision::Ask => self.outside(permit, "the network settings leave it out"),
-            Decision::Deny => Standing::Needs(Need::new(
+            Decision::Deny => Requirement::Needs(Need::new(
                 permit,
                 Some(Zone::External),
                 Outcome::Deny,
@@ -146,17 +146,17 @@ impl Policy {
 
     /// Any socket may be a way to have an outside process run something, and its name cannot tell
     /// Docker's, tmux's or the session bus from a harmless one. So the judge never decides.
-    fn of_socket(&self, name: &str) -> Standing {
+    fn of_socket(&self, name: &str) -> Requirement {
         let real = match name.starts_with('@') {
             true => PathBuf::from(name),
             false => resolve(&self.access.host.absolute(Path::new(name))).real,
         };
         if self.settings.sockets(&self.access).contains(&real) {
-            return Standing::Open;
+            return Requirement::Open;
         }
         let permit = Permit::new(Kind::Socket, real.to_string_lossy());
         let reason = "the program behind a socket acts outside the sandbox";
-        Standing::Needs(self.sensitive(permit, reason))
+        Requirement::Needs(self.sensitive(permit, reason))
     }
 
     /// Whether a command finds this variable in its environment with no grant.
@@ -178,8 +178,8 @@ impl Policy {
     }
 
     /// A step past the network settings is weighed as an external write, but no mode waives it.
-    fn outside(&self, permit: Permit, reason: &str) -> Standing {
-        Standing::Needs(Need::new(
+    fn outside(&self, permit: Permit, reason: &str) -> Requirement {
+        Requirement::Needs(Need::new(
             permit,
             Some(Zone::External),
             match self.mode.for_zone(Zone::External, Op::Write) {

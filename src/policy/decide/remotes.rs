@@ -6,7 +6,7 @@
 use std::path::Path;
 
 use super::findings::Findings;
-use crate::classify::{Action, Part};
+use crate::classify::{Part, PathOp};
 use crate::policy::{Policy, git};
 
 impl Policy {
@@ -35,7 +35,7 @@ impl Policy {
             if let Some(config) = store.filter(is_a_root_s).map(|store| store.join("config"))
                 && git::pushes_rely_on(&config, remote)
             {
-                findings.add(self.of_path(&config, Action::Write).1.named_by(part.class));
+                findings.add(self.of_path(&config, PathOp::Write).1.named_by(part.class));
             }
         }
     }

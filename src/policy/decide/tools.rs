@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use super::findings::{Findings, Standing};
+use super::findings::{Findings, Requirement};
 use super::permit::allowing;
 use crate::classify::{Class, Effects, Part, PathUse};
 use crate::host::paths::{below, name_listed, resolve, resolve_entry};
@@ -12,7 +12,7 @@ use crate::policy::access::{Barrier, Op};
 use crate::policy::rule::{Rule, Subject};
 use crate::policy::tools::{FileTool, tools};
 use crate::policy::{
-    Decision, Error, Kind, Need, Outcome, Permit, Policy, Request, Ruling, Verdict,
+    Decision, Error, Kind, Need, Outcome, Permit, Policy, Request, RuleMatch, Verdict,
 };
 use crate::text::printable;
 
@@ -47,8 +47,8 @@ impl Policy {
         let uses = request.paths(tool, &self.access.host)?;
         let (mut findings, mut reals, mut vouchers) = (Findings::default(), Vec::new(), Vec::new());
         for named in &uses {
-            let (real, standing, voucher) = self.of_tool_path(named, bare_allow);
-            findings.add(standing);
+            let (real, requirement, voucher) = self.of_tool_path(named, bare_allow);
+            findings.add(requirement);
             reals.push(real);
             vouchers.push(voucher);
         }
@@ -56,7 +56,7 @@ impl Policy {
             && ruling.outcome != Outcome::Allow
             && let Some(vouchers) = vouchers.into_iter().collect::<Option<Vec<_>>>()
         {
-            ruling = Ruling {
+            ruling = RuleMatch {
                 outcome: Outcome::Allow,
                 rule: vouchers.into_iter().flatten().next(),
             };
@@ -82,11 +82,11 @@ impl Policy {
         &self,
         named: &PathUse,
         bare_allow: bool,
-    ) -> (PathBuf, Standing, Option<Option<String>>) {
+    ) -> (PathBuf, Requirement, Option<Option<String>>) {
         let op = Op::from(named.action);
         let (real, answer) = self.access.check_named(&named.path, named.action);
         let barrier = answer.err();
-        let opened = |real: &Path| Standing::Opens(Permit::for_path(op, real));
+        let opened = |real: &Path| Requirement::Opens(Permit::for_path(op, real));
         let writable = op == Op::Read || !self.never_writes();
         if matches!(barrier, None | Some(Barrier::External | Barrier::Protected))
             && (self.mode.plan_file || op == Op::Read)
@@ -99,12 +99,12 @@ impl Policy {
         let rule = allowing(&self.access.rules, named, &real);
         let rule = rule.or_else(|| allowing(&self.tool_rules, named, &real));
         let lifted = (bare_allow || rule.is_some()) && writable;
-        let standing = match barrier {
+        let requirement = match barrier {
             Some(Barrier::External) if lifted => opened(&real),
-            None if lifted => Standing::Open,
+            None if lifted => Requirement::Open,
             barrier => self.behind(barrier, &real, op),
         };
-        (real, standing, rule.map(|rule| Some(rule.text.clone())))
+        (real, requirement, rule.map(|rule| Some(rule.text.clone())))
     }
 
     /// Whether a real path is where a plan is kept and, if the agent has said which plan is the
@@ -161,7 +161,7 @@ impl Policy {
     fn conclude(
         &self,
         part: Part,
-        ruling: Ruling,
+        ruling: RuleMatch,
         rules: Vec<String>,
         mut findings: Findings,
     ) -> Verdict {

@@ -18,7 +18,7 @@ use super::read_small;
 use crate::classify::{self, Command, Context, Programs};
 use crate::host::Host;
 use crate::host::paths::{below, name_listed, name_matches, names, resolve};
-use crate::policy::access::{is_for_macos, lists};
+use crate::policy::access::lists;
 use crate::policy::json;
 
 /// A longer script is protected, but is not read for the programs that it starts.
@@ -201,7 +201,7 @@ impl<'a> Search<'a> {
     /// Adds one of a manager's files, and whatever it names if it is a config.
     fn config(&mut self, manager: &Manager, path: PathBuf) {
         // Seatbelt would refuse to make the missing folder, whatever it was meant for.
-        if is_for_macos() && path.parent().is_some_and(|folder| !folder.exists()) {
+        if self.host.is_macos() && path.parent().is_some_and(|folder| !folder.exists()) {
             return;
         }
         let ending = path.extension().and_then(OsStr::to_str);

@@ -126,7 +126,7 @@ impl Layout {
             writable.any(|root| within(path, &root.path))
         };
         // A file that does not exist yet, or that `sed -i` replaces, can carry no rule.
-        let unruly = access
+        let opened = access
             .openings
             .iter()
             .map(|opening| (&opening.path, opening.op));
@@ -134,8 +134,8 @@ impl Layout {
             .rules
             .iter()
             .filter(|rule| rule.decision == Decision::Allow);
-        let mut unruly = unruly.chain(ruled.map(|rule| (&rule.base, rule.op)));
-        let unruly = unruly.any(|(path, op)| {
+        let mut opened = opened.chain(ruled.map(|rule| (&rule.base, rule.op)));
+        let writes_lone_file = opened.any(|(path, op)| {
             op == Op::Write
                 && !access.read_only
                 && access.places.region(path) == Region::Closed
@@ -174,12 +174,12 @@ impl Layout {
 
         let folders = plan.trace
             || may_climb(plan)
-            || unruly
+            || writes_lone_file
             || self.roots.iter().any(|root| root.partial)
             || plan.named.iter().any(lists_parent)
             || unlisted().any(|hidden| in_writable(&hidden.path) || opened_around(hidden));
         let files = by_pattern
-            || (plan.runs_git && self.may_trip_git(access))
+            || (plan.runs_git() && self.may_trip_git(access))
             || access
                 .rules
                 .iter()
@@ -275,7 +275,10 @@ fn may_climb(plan: &Plan) -> bool {
         &toolchains().climbers,
         &plan.access.places.workspace.project,
     );
-    let mut words = plan.description.split(|c: char| !c.is_alphanumeric());
+    let mut words = plan
+        .commands
+        .iter()
+        .flat_map(|command| command.split([' ', '/', '=']));
     plan.network.is_some()
         && (words.any(|word| climbers.programs.contains(&word))
             || climbers

@@ -13,6 +13,7 @@ use super::patterns::{self, ALONE, AND_BENEATH, FOLDERS, as_deep_as, names};
 use super::reach::Reach;
 use super::sbpl::{Filter, Profile};
 use super::scene::Scene;
+use crate::host::System;
 use crate::host::paths::{below, within};
 use crate::policy::Decision;
 use crate::policy::access::{Access, Op, Place, Region, Secrets, lists};
@@ -272,7 +273,7 @@ impl Files<'_> {
 
 /// Opening the whole disk leaves the ways round every other rule closed.
 fn opened_tree(real: &Path) -> Filter {
-    Filter::tree(real) & !Filter::trees(&lists().kernel).when(real.parent().is_none())
+    Filter::tree(real) & !Filter::trees(&System::Macos.lists().kernel).when(real.parent().is_none())
 }
 
 fn place(place: &Place) -> Filter {

@@ -98,10 +98,10 @@ fn checked_afterwards(plan: &Plan, scene: &Scene) -> Filter {
 /// temp folder. So it is enough to go by the words of its text.
 fn has_any(plan: &Plan, commands: &[String]) -> bool {
     let has_words = |command: &String| {
-        let apart = |c: char| c.is_whitespace() || "/;&|()'\"`".contains(c);
-        let mut words = plan.description.split(apart);
-        let mut wanted = command.split(' ');
-        wanted.all(|wanted| words.any(|word| word == wanted))
+        let mut words = plan.commands.iter().flat_map(|part| part.split([' ', '/']));
+        command
+            .split(' ')
+            .all(|wanted| words.any(|word| word == wanted))
     };
     plan.class >= Class::Other && commands.iter().any(has_words)
 }

@@ -34,7 +34,8 @@ use trace::Trace;
 
 use super::proxy::Proxy;
 use super::{Error, Log, Plan, Program, Report, cannot};
-use crate::policy::access::{Op, Region, lists};
+use crate::host::System;
+use crate::policy::access::{Op, Region};
 use crate::text::{printable, printable_path};
 
 /// The folder that `policies/macos.sb` refuses even to look up.
@@ -193,8 +194,8 @@ fn profile(
 fn suppose_system_folders(plan: &mut Plan) {
     let regions = &mut plan.access.places.regions;
     for (folders, region) in [
-        (&lists().system, Region::Readable),
-        (&lists().scratch, Region::Scratch),
+        (&System::Macos.lists().system, Region::Readable),
+        (&System::Macos.lists().scratch, Region::Scratch),
     ] {
         for folder in folders.iter().map(Path::new) {
             if !regions.iter().any(|(path, _)| path == folder) {

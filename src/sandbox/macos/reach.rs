@@ -73,7 +73,7 @@ impl<'a> Reach<'a> {
 
     /// The shared caches, in which nothing is precious.
     pub fn caches(self) -> Vec<PathBuf> {
-        let places = crate::policy::access::lists().caches.iter();
+        let places = self.0.host.system.lists().caches.iter();
         let found = places.filter_map(|place| self.0.host.locate(place));
         found.map(|cache| cache.real).collect()
     }

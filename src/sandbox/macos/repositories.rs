@@ -224,7 +224,7 @@ fn refuse(real: &Path, why: &str, log: &Log) {
             why.to_owned()
         }
     };
-    log.drop_write(Permit::for_path(Op::Write, real), &outcome);
+    log.drop_write(Permit::for_path(Op::Write, real), outcome.as_str());
 }
 
 /// Says why one of git's files, which the command brought in, may not stay.

@@ -104,7 +104,7 @@ fn note(access: &Access, log: &Log, operation: &str, target: &str) {
             let permits = keychain.map(|file| Permit::for_path(Op::Read, &file.real));
             return permits
                 .into_iter()
-                .for_each(|p| log.refuse(p, "it is a secret", true));
+                .for_each(|p| log.refuse(p, &crate::policy::access::Barrier::Secret, true));
         }
         _ if operation.starts_with("file-write") || operation == "file-link" => Op::Write,
         _ if operation.starts_with("file-") || operation.starts_with("process-exec") => Op::Read,
@@ -120,7 +120,7 @@ fn note(access: &Access, log: &Log, operation: &str, target: &str) {
     let path = Path::new(target);
     let permit = Permit::for_path(op, path);
     match access.check(path, op) {
-        Err(barrier) => log.refuse(permit, &barrier.to_string(), barrier.grantable()),
+        Err(barrier) => log.refuse(permit, &barrier, barrier.grantable()),
         Ok(()) => log.refuse(permit, "on macOS it could lead to something guarded", false),
     }
 }

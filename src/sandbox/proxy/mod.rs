@@ -157,7 +157,8 @@ impl Gate {
         let (target, port) = (&request.target, request.port);
         let permit = |endpoint: &Endpoint| Permit::new(policy::Kind::Host, endpoint.to_string());
         let refuse = |endpoint: &Endpoint, reason: String, grantable| {
-            self.log.refuse(permit(endpoint), &reason, grantable);
+            self.log
+                .refuse(permit(endpoint), reason.as_str(), grantable);
             Failure::Refused(format!("{endpoint}: {reason}"))
         };
         let usual = Endpoint {

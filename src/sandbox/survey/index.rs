@@ -299,6 +299,7 @@ mod tests {
         let mut folders = Vec::from_iter((0..900).map(|n| tree.join(format!("{}/{n}", n % 3))));
         folders.iter().for_each(|f| fs::create_dir_all(f).unwrap());
         let host = Host {
+            system: crate::host::System::NATIVE,
             home,
             cwd: tree.clone(),
             binary: None,

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::host::paths::{is_out_of_reach, name_listed, name_matches, within};
 use crate::policy::Decision;
-use crate::policy::access::{Access, Op, Secrets, is_for_macos, lists};
+use crate::policy::access::{Access, Op, Secrets, lists};
 use crate::policy::path_rule::PathRule;
 use crate::store;
 
@@ -53,6 +53,7 @@ impl Listing {
 /// What is looked for in a tree.
 pub struct Search<'a> {
     pub tree: &'a Path,
+    is_macos: bool,
     /// The rules that hide paths by a pattern.
     hiding: Vec<&'a PathRule>,
     /// On a Mac, those that keep paths from being written.
@@ -61,14 +62,16 @@ pub struct Search<'a> {
 
 impl<'a> Search<'a> {
     pub fn new(access: &'a Access, tree: &'a Path) -> Self {
+        let is_macos = access.host.is_macos();
         let rules = access.rules.iter().filter(|rule| {
             let overlaps = within(&rule.base, tree) || within(tree, &rule.base);
-            let matters = rule.op == Op::Read || is_for_macos();
+            let matters = rule.op == Op::Read || is_macos;
             rule.decision != Decision::Allow && rule.glob.is_some() && matters && overlaps
         });
         let (hiding, pinning) = rules.partition(|rule| rule.op == Op::Read);
         Self {
             tree,
+            is_macos,
             hiding,
             pinning,
         }
@@ -77,7 +80,7 @@ impl<'a> Search<'a> {
     /// A digest of all that a listing depends on, apart from the folder.
     pub fn criteria(&self) -> String {
         let names = Secrets::name_lists().join("\0");
-        let system = [is_for_macos().into()];
+        let system = [self.is_macos.into()];
         let mut parts = vec![
             env!("CARGO_PKG_VERSION").as_bytes(),
             &system,
@@ -128,7 +131,7 @@ impl<'a> Search<'a> {
                 rules.iter().any(|rule| rule.matches(&path))
             }
         };
-        if (kind == Type::Socket && is_for_macos()) || is_ruled(&self.pinning) {
+        if (kind == Type::Socket && self.is_macos) || is_ruled(&self.pinning) {
             note(Found::Pinned);
         }
         let is_folder = kind == Type::Directory;

@@ -59,6 +59,7 @@ mod tests {
     fn a_remembered_listing_lasts_only_until_the_folder_changes() {
         let home = tempfile::tempdir().unwrap();
         let host = Host {
+            system: crate::host::System::NATIVE,
             home: home.path().into(),
             cwd: home.path().into(),
             binary: None,

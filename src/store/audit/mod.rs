@@ -15,6 +15,7 @@ pub use search::Query;
 
 use super::redact::excerpt;
 use super::{Error, Time, failed, lines, private_folder, unless_absent};
+use crate::decision::Decision;
 use crate::host::Host;
 
 const VERSION: u32 = 1;
@@ -31,32 +32,8 @@ const MOST_CHARACTERS: usize = 2000;
 /// How many needs or refusals one line holds.
 pub const MOST_ITEMS: usize = 100;
 
-/// What became of a request.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum Ruling {
-    /// It went ahead
-    Allow,
-    /// It needed approval, and nobody answered
-    Ask,
-    /// It was refused
-    Deny,
-}
-
 /// Who had the last word.
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Hash,
-    Serialize,
-    Deserialize,
-    clap::ValueEnum,
-)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Decider {
     /// The mode or a rule
@@ -69,12 +46,6 @@ pub enum Decider {
     User,
     /// The sandbox's guard, while the command ran
     Guard,
-}
-
-impl fmt::Display for Ruling {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
 }
 
 impl fmt::Display for Decider {
@@ -104,7 +75,7 @@ pub struct Entry {
     pub tool: String,
     pub command: String,
     pub class: String,
-    pub verdict: Ruling,
+    pub verdict: Decision,
     pub by: Decider,
     pub reason: String,
     /// What the mode and the rules did not simply allow.

@@ -10,7 +10,8 @@ use std::time::Duration;
 use memchr::memmem::Finder;
 use serde_json::Value;
 
-use super::{Decider, Line, OLD_LOGS, Ruling, file_name};
+use super::{Decider, Line, OLD_LOGS, file_name};
+use crate::decision::Decision;
 use crate::host::Host;
 use crate::store::{Error, failed, lines, unless_absent};
 
@@ -22,7 +23,7 @@ const OLD_IN_A_ROW: usize = 1000;
 #[derive(Debug, Clone, Default)]
 pub struct Query {
     pub session: Option<String>,
-    pub verdict: Option<Ruling>,
+    pub verdict: Option<Decision>,
     pub by: Option<Decider>,
     pub since: Option<Duration>,
     /// Text in the command, its folder or a resource.

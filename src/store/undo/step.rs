@@ -61,8 +61,8 @@ pub fn apply(snapshot: &Snapshot, steps: &[Step]) -> Result<(), Error> {
         }
     }
     for step in steps.iter().rev().filter(|step| step.was.is_folder()) {
-        let dressed = step.dress(&step.path);
-        dressed.map_err(failed("restore", &step.path))?;
+        let restored = step.restore_metadata(&step.path);
+        restored.map_err(failed("restore", &step.path))?;
     }
     Ok(())
 }
@@ -137,7 +137,7 @@ impl Step {
                 if !was.attributes.agree(&now.attributes) {
                     open_up(path, now.mode, 0o600)?;
                 }
-                self.dress(path)?;
+                self.restore_metadata(path)?;
             }
             // A new file would part it from its other names, which would keep the change.
             (State::File(was), State::File(now)) if is_shared(path, was) => {
@@ -159,11 +159,11 @@ impl Step {
         let mut kept = snapshot.contents(self.bytes.unwrap_or_default())?;
         let length = io::copy(&mut kept, &mut file)?;
         file.set_len(length)?;
-        self.dress(at).map(|()| file)
+        self.restore_metadata(at).map(|()| file)
     }
 
     /// Gives what is `at` the owner, attributes, mode and time that the path had.
-    fn dress(&self, at: &Path) -> io::Result<()> {
+    fn restore_metadata(&self, at: &Path) -> io::Result<()> {
         let (owner, attributes, mode) = match (&self.was, &self.now) {
             // Where the snapshot does not know them, replacing the file must not lose them.
             (State::File(was), State::File(now)) => {

@@ -52,6 +52,7 @@ impl Parser {
 
 /// A machine on which neither home nor the workspace exists, so that no file sways an answer.
 static HOST: LazyLock<Host> = LazyLock::new(|| Host {
+    system: pi_perm::host::System::NATIVE,
     home: "/nowhere/me".into(),
     cwd: "/nowhere/me/app".into(),
     binary: None,

@@ -1,6 +1,6 @@
 //! Inspecting the scripts of sed and awk.
 
-use pi_perm::classify::{Action, Class, Effects};
+use pi_perm::classify::{Class, Effects, PathOp};
 
 use super::{Parser, read_argv};
 
@@ -51,7 +51,7 @@ fn sed_sees_a_command_that_follows(script: &str) {
         let last = effects.parts[0]
             .paths
             .iter()
-            .find(|used| used.path == *"/marker" && used.action == Action::Write);
+            .find(|used| used.path == *"/marker" && used.action == PathOp::Write);
         assert!(
             last.is_some() && effects.class() == Class::Edit,
             "{script:?}: {effects:?}"

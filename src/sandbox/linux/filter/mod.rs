@@ -8,15 +8,15 @@ use libc::*;
 use nix::errno::Errno;
 use seccompiler::{BackendError, BpfProgram};
 
-use self::program::{Action, Table, equal, masked, null};
+use self::program::{SeccompReturn, Table, equal, masked, null};
 use super::kernel::{NESTED, RESERVED_OPTION};
 use super::layout::Reads;
 use super::{Enforcer, Sandbox};
 use crate::sandbox::Network;
 
-const DENY: Action = Action::Fail(Errno::EACCES);
-const FORBID: Action = Action::Fail(Errno::EPERM);
-const ABSENT: Action = Action::Fail(Errno::ENOSYS);
+const DENY: SeccompReturn = SeccompReturn::Fail(Errno::EACCES);
+const FORBID: SeccompReturn = SeccompReturn::Fail(Errno::EPERM);
+const ABSENT: SeccompReturn = SeccompReturn::Fail(Errno::ENOSYS);
 
 /// The bits of a socket's type that are not flags.
 pub const SOCKET_TYPE: i32 = 0xf;
@@ -75,16 +75,20 @@ fn close_side_doors(table: &mut Table) {
     table.when(
         SYS_prlimit64,
         [vec![equal(0, 0)], vec![null(2)]],
-        Action::Allow,
+        SeccompReturn::Allow,
     );
     table.otherwise(&[SYS_prlimit64], FORBID);
     table.when(
         SYS_prctl,
         [vec![equal(0, RESERVED_OPTION)]],
-        Action::Fail(NESTED),
+        SeccompReturn::Fail(NESTED),
     );
     for (call, flags) in calls::OPENS {
-        table.when(*call, [vec![masked(*flags, O_PATH, O_PATH)]], Action::Allow);
+        table.when(
+            *call,
+            [vec![masked(*flags, O_PATH, O_PATH)]],
+            SeccompReturn::Allow,
+        );
         // This mode neither reads nor writes, so Landlock allows it anywhere, and `ioctl` works.
         table.when(*call, [vec![masked(*flags, O_ACCMODE, O_ACCMODE)]], DENY);
     }
@@ -104,8 +108,8 @@ fn hand_to_guard(table: &mut Table, sandbox: &Sandbox) {
                 directory,
             )]
         };
-        table.when(*call, directory.map(reading), Action::Allow);
-        table.otherwise(&[*call], Action::Notify);
+        table.when(*call, directory.map(reading), SeccompReturn::Allow);
+        table.otherwise(&[*call], SeccompReturn::Notify);
     }
     for group in [
         calls::CHANGES,
@@ -113,24 +117,24 @@ fn hand_to_guard(table: &mut Table, sandbox: &Sandbox) {
         calls::SYSTEM_V,
         &[SYS_umask, SYS_kill, SYS_landlock_restrict_self],
     ] {
-        table.otherwise(group, Action::Notify);
+        table.otherwise(group, SeccompReturn::Notify);
     }
     // The guard would wait in `open` for the lease's holder, who waits for the guard.
     table.when(
         SYS_fcntl,
         [vec![equal(1, F_SETLEASE)]],
-        Action::Fail(Errno::EINVAL),
+        SeccompReturn::Fail(Errno::EINVAL),
     );
     // The guard cannot read the arguments of a process that is not dumpable.
     table.when(
         SYS_prctl,
         [vec![equal(0, PR_SET_DUMPABLE), equal(1, 0)]],
-        Action::Skip,
+        SeccompReturn::Skip,
     );
     if !sandbox.kernel.has_scopes() {
-        table.otherwise(calls::THREAD_SIGNALS, Action::Notify);
+        table.otherwise(calls::THREAD_SIGNALS, SeccompReturn::Notify);
         table.otherwise(&[SYS_pidfd_send_signal], ABSENT);
-        table.when(SYS_fcntl, [vec![equal(1, F_SETOWN)]], Action::Notify);
+        table.when(SYS_fcntl, [vec![equal(1, F_SETOWN)]], SeccompReturn::Notify);
         table.when(SYS_fcntl, [vec![equal(1, calls::F_SETOWN_EX)]], FORBID);
         // On a terminal these aim a signal of the command's choice at the whole foreground group.
         let asynchronous = vec![equal(1, F_SETFL), masked(2, O_ASYNC, O_ASYNC)];
@@ -170,7 +174,7 @@ fn allow_connected_pairs(table: &mut Table) {
     table.when(
         SYS_socketpair,
         [SOCK_STREAM, SOCK_SEQPACKET].map(pair),
-        Action::Allow,
+        SeccompReturn::Allow,
     );
 }
 
@@ -182,12 +186,12 @@ fn limit_sockets(table: &mut Table, sandbox: &Sandbox, network: &Network) {
         return;
     }
     let guarded = *enforcer == Enforcer::Guard;
-    let ask = if guarded { Action::Notify } else { DENY };
+    let ask = if guarded { SeccompReturn::Notify } else { DENY };
     // Where the guard cannot borrow the command's sockets, it must be the one to make them.
     let make = if guarded && !kernel.lends_descriptors {
-        Action::Notify
+        SeccompReturn::Notify
     } else {
-        Action::Allow
+        SeccompReturn::Allow
     };
     let of_type = |family, kind| vec![equal(0, family), masked(1, SOCKET_TYPE, kind)];
     let internet = |kind, protocols: &'static [i32]| {
@@ -213,7 +217,11 @@ fn limit_sockets(table: &mut Table, sandbox: &Sandbox, network: &Network) {
     );
     if kernel.has_unix_rule() {
         table.when(SYS_socket, [vec![equal(0, AF_UNIX)]], make);
-        table.when(SYS_socketpair, [vec![equal(0, AF_UNIX)]], Action::Allow);
+        table.when(
+            SYS_socketpair,
+            [vec![equal(0, AF_UNIX)]],
+            SeccompReturn::Allow,
+        );
     } else {
         let connected = [SOCK_STREAM, SOCK_SEQPACKET].map(|kind| of_type(AF_UNIX, kind));
         table.when(SYS_socket, connected, if guarded { make } else { DENY });
@@ -223,11 +231,11 @@ fn limit_sockets(table: &mut Table, sandbox: &Sandbox, network: &Network) {
     // Programs that try MPTCP and the like fall back when they get this answer.
     table.otherwise(
         &[SYS_socket, SYS_socketpair],
-        Action::Fail(Errno::EPROTONOSUPPORT),
+        SeccompReturn::Fail(Errno::EPROTONOSUPPORT),
     );
 
     if guarded {
-        table.otherwise(&[SYS_bind, SYS_listen, SYS_connect], Action::Notify);
+        table.otherwise(&[SYS_bind, SYS_listen, SYS_connect], SeccompReturn::Notify);
     } else if !network.listen {
         table.otherwise(&[SYS_listen], DENY);
     }
@@ -246,7 +254,7 @@ fn limit_sockets(table: &mut Table, sandbox: &Sandbox, network: &Network) {
         );
         // TCP Fast Open connects without `connect`.
         for (call, flags) in [(SYS_sendto, 3), (SYS_sendmsg, 2), (SYS_sendmmsg, 3)] {
-            let unsupported = Action::Fail(Errno::EOPNOTSUPP);
+            let unsupported = SeccompReturn::Fail(Errno::EOPNOTSUPP);
             table.when(
                 call,
                 [vec![masked(flags, MSG_FASTOPEN, MSG_FASTOPEN)]],

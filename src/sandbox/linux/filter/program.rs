@@ -27,7 +27,7 @@ const NUMBER_OFFSET: u32 = 0;
 const ARCH_OFFSET: u32 = 4;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub enum Action {
+pub enum SeccompReturn {
     #[default]
     Allow,
     Fail(Errno),
@@ -37,7 +37,7 @@ pub enum Action {
     Notify,
 }
 
-impl Action {
+impl SeccompReturn {
     fn value(self) -> u32 {
         match self {
             Self::Allow => libc::SECCOMP_RET_ALLOW,
@@ -85,20 +85,25 @@ pub struct Table(BTreeMap<c_long, Test>);
 #[derive(Debug, Default)]
 struct Test {
     /// Each case gives its action when all of its conditions hold. The first one decides.
-    cases: Vec<(Vec<Vec<Is>>, Action)>,
-    otherwise: Action,
+    cases: Vec<(Vec<Vec<Is>>, SeccompReturn)>,
+    otherwise: SeccompReturn,
 }
 
 impl Table {
     /// Does this about these calls, in every case that [`when`](Self::when) does not settle.
-    pub fn otherwise(&mut self, calls: &[c_long], action: Action) {
+    pub fn otherwise(&mut self, calls: &[c_long], action: SeccompReturn) {
         for call in calls {
             self.0.entry(*call).or_default().otherwise = action;
         }
     }
 
     /// Does `action` when all conditions of any one of the `cases` hold, unless an earlier case did.
-    pub fn when(&mut self, call: c_long, cases: impl IntoIterator<Item = Vec<Is>>, action: Action) {
+    pub fn when(
+        &mut self,
+        call: c_long,
+        cases: impl IntoIterator<Item = Vec<Is>>,
+        action: SeccompReturn,
+    ) {
         let test = self.0.entry(call).or_default();
         test.cases.push((Vec::from_iter(cases), action));
     }
@@ -106,7 +111,7 @@ impl Table {
     /// Calls from `first_unknown` up fail as on an older kernel, and so do x32's. A call through a
     /// foreign table, where the numbers mean other things, kills the process.
     pub fn compile(self, first_unknown: c_long) -> Result<BpfProgram, BackendError> {
-        let allow = vec![ret(Action::Allow.value())];
+        let allow = vec![ret(SeccompReturn::Allow.value())];
         let mut ranges = vec![(0, allow.clone())];
         for (call, test) in self.0 {
             ranges.pop_if(|(start, _)| *start == call as u32);
@@ -119,7 +124,7 @@ impl Table {
         ranges.retain(|(start, _)| *start < first_unknown as u32);
         ranges.push((
             first_unknown as u32,
-            vec![ret(Action::Fail(Errno::ENOSYS).value())],
+            vec![ret(SeccompReturn::Fail(Errno::ENOSYS).value())],
         ));
         let mut program = vec![
             instruction(LOAD, ARCH_OFFSET, 0, 0),

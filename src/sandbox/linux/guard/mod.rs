@@ -46,7 +46,7 @@ use super::sys;
 use super::{Kernel, Sandbox};
 use crate::policy::Permit;
 use crate::policy::access::{Access, Barrier, Op, Region};
-use crate::sandbox::Log;
+use crate::sandbox::{Log, Reason};
 
 /// How a call ends, unless it fails.
 enum Answer {
@@ -67,8 +67,8 @@ const DONE: Answer = Answer::Value(0);
 
 impl Log {
     /// Notes a refusal, and gives the error for it.
-    fn deny(&self, permit: Permit, reason: impl ToString, grantable: bool) -> Errno {
-        self.refuse(permit, &reason.to_string(), grantable);
+    fn deny(&self, permit: Permit, reason: impl Into<Reason>, grantable: bool) -> Errno {
+        self.refuse(permit, reason, grantable);
         Errno::EACCES
     }
 }
@@ -202,10 +202,8 @@ impl Guard {
         }
         // One grant should do for all the files that a checkout changes in `.vscode`.
         let folder = self.access().protected_folder(path);
-        self.log.drop_write(
-            Permit::for_path(op, folder.unwrap_or(path)),
-            &barrier.to_string(),
-        );
+        self.log
+            .drop_write(Permit::for_path(op, folder.unwrap_or(path)), barrier);
         if folder.is_some() {
             self.stop_checkout();
         }

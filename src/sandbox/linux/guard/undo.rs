@@ -7,7 +7,7 @@ use nix::errno::Errno;
 
 use super::Guard;
 use crate::host::paths::within;
-use crate::policy::access::{Op, lists};
+use crate::policy::access::Op;
 use crate::sandbox::linux::Sandbox;
 use crate::store::undo::{self, Journal, Kept};
 use crate::store::{self, Error};
@@ -34,7 +34,10 @@ impl Undo {
         }
         let folder = undo::folder(&access.host);
         store::private_folder(&folder)?;
-        let caches = lists()
+        let caches = access
+            .host
+            .system
+            .lists()
             .caches
             .iter()
             .filter_map(|place| access.host.locate(place));

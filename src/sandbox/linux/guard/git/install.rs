@@ -116,7 +116,7 @@ impl Guard {
     /// Notes that `path` was not written, and gives the error for it.
     pub(super) fn unsafe_for_git(&self, path: &Path, why: git::Unsafe) -> Errno {
         self.log
-            .drop_write(Permit::for_path(Op::Write, path), &why.to_string());
+            .drop_write(Permit::for_path(Op::Write, path), why.to_string().as_str());
         Errno::EACCES
     }
 }
