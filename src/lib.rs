@@ -17,12 +17,13 @@ macro_rules! built_in {
     };
 }
 
+pub mod agents;
 pub mod approval;
 pub mod classify;
 pub mod cli;
 mod decision;
+pub mod engine;
 pub mod host;
-pub mod pi;
 pub mod policy;
 pub mod sandbox;
 pub mod shell;

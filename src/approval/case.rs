@@ -78,9 +78,9 @@ pub(super) fn is_for_command(kind: Kind) -> bool {
 
 /// A file tool is named by its paths alone, so that what it writes is not stored or logged.
 fn subject(request: &Request, verdict: &Verdict) -> String {
-    let tool = request.tool.trim().to_ascii_lowercase();
+    let tool = request.name();
     match request.command() {
-        Ok(command) if tool == "bash" => command.text(),
+        Some(command) => command.text(),
         _ if verdict.paths.is_empty() => format!("{tool}({})", request.input),
         _ => {
             let paths = verdict

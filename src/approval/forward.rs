@@ -64,11 +64,6 @@ struct Reply {
     answer: Answer,
 }
 
-/// The session that started this one, if this is a subagent.
-pub fn parent(host: &Host) -> Option<&str> {
-    host.var("PI_SUBAGENT_PARENT_SESSION")?.to_str()
-}
-
 /// Puts a question to the user of the session `parent`, and waits for at most `patience`.
 pub fn ask(
     host: &Host,

@@ -1,10 +1,7 @@
 //! From a [`Verdict`] to leave to run: grants, then the judge, then the user.
 //!
-//! [`approve`] goes the whole way, for a command line. A front end that asks in its own way takes
-//! the same steps one at a time:
-//!
 //! ```text
-//! review -> Pending -> judge_prompt, hear -> question, answer -> Granted -> spend (now) or defer (to exec)
+//! review -> settle, with an Asker -> Granted -> spend (now) or defer (to exec)
 //! ```
 
 #![forbid(unsafe_code)]
@@ -18,20 +15,16 @@ mod pending;
 mod question;
 mod refusal;
 mod review;
-pub mod terminal;
-
-use std::io;
-use std::path::PathBuf;
 
 pub use granted::{Granted, Spent};
 pub use pending::Pending;
 pub use question::{Answer, Choice, Offer, Question};
 pub use refusal::{Refusal, grant_line};
-pub use review::{Step, review, review_except, review_need};
+pub use review::{Step, review, review_need};
 
-use crate::policy::{self, Policy, Request, Verdict, config};
+use crate::policy::{self, config};
 use crate::store;
-use judge::Transcript;
+use judge::Opinion;
 
 /// Why no decision could be reached. Nothing is allowed then.
 #[derive(Debug, thiserror::Error)]
@@ -42,18 +35,27 @@ pub enum Error {
     Config(#[from] config::Error),
     #[error(transparent)]
     Policy(#[from] policy::Error),
-    #[error("cannot ask at the terminal: {0}")]
-    Terminal(io::Error),
+    /// An [`Asker`] could not do its part.
+    #[error(transparent)]
+    Asker(Box<dyn std::error::Error + Send + Sync>),
+    #[error("the mode changed while the judge was out")]
+    ModeChanged,
     #[error("`{0}` is not one of the choices for this request")]
     NotOffered(Choice),
 }
 
-/// What the caller brings in support of a request.
-#[derive(Debug, Clone, Copy, Default)]
-pub struct Offered<'a> {
-    pub grant_files: &'a [PathBuf],
-    /// What the user asked for, for the judge.
-    pub task: Option<&'a str>,
+/// Whoever reaches the judge and the user: a terminal, an agent's dialog or a hook.
+pub trait Asker {
+    /// The judge's opinion, or `None` if there is no judge or the request is for the user alone.
+    fn consult(&mut self, pending: &Pending) -> Result<Option<Opinion>, Error>;
+
+    /// Lines for the user to see with the question, such as an edit's diff.
+    fn detail(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// The user's answer, or `None` if nobody is there. A subagent's parent is asked then.
+    fn ask(&mut self, question: &Question) -> Result<Option<Answer>, Error>;
 }
 
 /// The end of the matter. A refusal is already in the audit log.
@@ -63,24 +65,21 @@ pub enum Approval {
     Refused(Refusal),
 }
 
-/// Settles a request with whatever is at hand: grants, the configured judge, the terminal, or the
-/// session that started this one. It uses nothing up; [`Granted::spend`] does.
-pub fn approve(
-    policy: &Policy,
-    request: &Request,
-    verdict: &Verdict,
-    offered: Offered<'_>,
-) -> Result<Approval, Error> {
-    let step = match review(policy, request, verdict, offered.grant_files)? {
-        Step::Open(pending) => pending.consult_judge(&Transcript::of_task(offered.task))?,
-        settled => settled,
+/// Takes a request that [`review`] left open to the judge, and then to the user. It uses nothing
+/// up; [`Granted::spend`] does.
+pub fn settle(mut step: Step, asker: &mut dyn Asker) -> Result<Approval, Error> {
+    if let Step::Open(pending) = step {
+        step = match asker.consult(&pending)? {
+            Some(opinion) => pending.hear(opinion)?,
+            None => Step::Open(pending),
+        };
+    }
+    let pending = match step {
+        Step::Settled(approval) => return Ok(approval),
+        Step::Open(pending) => pending.with_detail(asker.detail()),
     };
-    match step {
-        Step::Settled(approval) => Ok(approval),
-        Step::Open(pending) if terminal::is_attended() => {
-            let choice = terminal::ask(&pending.question()).map_err(Error::Terminal)?;
-            pending.answer(choice.into())
-        }
-        Step::Open(pending) => pending.forward(),
+    match asker.ask(&pending.question())? {
+        Some(answer) => pending.answer(answer),
+        None => pending.forward(),
     }
 }

@@ -81,15 +81,13 @@ impl<'a> Pending<'a> {
         Ok(Step::Open(self))
     }
 
-    /// Asks the judge under `[judge]` in the config, if there is one, and hears it.
-    pub fn consult_judge(self, transcript: &Transcript) -> Result<Step<'a>, Error> {
-        if let Some(endpoint) = self.policy.judge.endpoint()
-            && let Some(prompt) = self.judge_prompt(transcript)?
-        {
-            let opinion = judge::consult(&self.case().host, &endpoint, &prompt);
-            return self.hear(opinion);
-        }
-        Ok(Step::Open(self))
+    /// Asks the judge under `[judge]` in the config, if there is one.
+    pub fn consult_judge(&self, transcript: &Transcript) -> Result<Option<Opinion>, Error> {
+        let Some(endpoint) = self.policy.judge.endpoint() else {
+            return Ok(None);
+        };
+        let prompt = self.judge_prompt(transcript)?;
+        Ok(prompt.map(|prompt| judge::consult(&self.case().host, &endpoint, &prompt)))
     }
 
     /// What to ask the user.
@@ -164,7 +162,7 @@ impl<'a> Pending<'a> {
     /// With no such session, or none that listens, it refuses at once.
     pub fn forward(self) -> Result<Approval, Error> {
         let host = &self.case().host;
-        let Some(parent) = forward::parent(host) else {
+        let Some(parent) = host.parent_session() else {
             return Ok(Approval::Refused(self.unanswered("there is nobody to ask")));
         };
         match forward::ask(host, parent, self.question(), forward::PATIENCE)? {

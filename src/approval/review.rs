@@ -9,12 +9,9 @@ use super::grants::{self, Grant, Store};
 use super::{Approval, Error, Granted, Pending, Refusal};
 use crate::classify::Command;
 use crate::policy::access::Zone;
-use crate::policy::{Decision, Need, Outcome, Policy, Request, Verdict};
+use crate::policy::{Action, Decision, Need, OtherTool, Outcome, Policy, Request, Verdict};
 use crate::store::audit::Decider;
 use crate::text::printable_path;
-
-/// The tool with which an agent asks for something ahead of time.
-const ASKING_TOOL: &str = "request_permission";
 
 /// How far a request has got.
 #[derive(Debug)]
@@ -24,19 +21,9 @@ pub enum Step<'a> {
 }
 
 /// Holds a verdict against the grants that are presented, bound to this command, or the session's.
-/// While the request stays open this changes nothing, so another process can take it up by
-/// reviewing it again.
+/// The `reserved` ones do not count: they were deferred for calls that have yet to run. While the
+/// request stays open this changes nothing, so another process can take it up by reviewing it again.
 pub fn review<'a>(
-    policy: &'a Policy,
-    request: &Request,
-    verdict: &Verdict,
-    grant_files: &[PathBuf],
-) -> Result<Step<'a>, Error> {
-    review_except(policy, request, verdict, grant_files, &[])
-}
-
-/// [`review`] without the `reserved` grants, which were deferred for calls that have yet to run.
-pub fn review_except<'a>(
     policy: &'a Policy,
     request: &Request,
     verdict: &Verdict,
@@ -47,16 +34,25 @@ pub fn review_except<'a>(
     review_case(policy, case, grant_files, reserved)
 }
 
-/// [`review`] for one thing that an agent asks for ahead of time, as [`Policy::need`] gave it.
+/// [`review`] for one thing that an agent asks for ahead of time with `tool`, as [`Policy::need`] gave it.
 /// [`Granted::defer`] then binds the grant to `command`; with none, it must be presented.
 pub fn review_need<'a>(
     policy: &'a Policy,
+    tool: &str,
     mut need: Need,
     command: Option<&str>,
 ) -> Result<Step<'a>, Error> {
     let input =
         json!({"kind": need.permit.kind, "resource": need.permit.resource, "command": command});
-    let asking = Request::new(ASKING_TOOL, input);
+    let action = Action::Other(OtherTool {
+        is_harmless: true,
+        ..OtherTool::default()
+    });
+    let asking = Request {
+        tool: tool.into(),
+        input,
+        action,
+    };
     let request = command.map_or(asking.clone(), |script| {
         Command::Script(script.into()).into()
     });

@@ -6,6 +6,7 @@ mod approval;
 mod pi;
 mod policy;
 mod run;
+mod terminal;
 mod values;
 
 use std::env;

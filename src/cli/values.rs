@@ -4,6 +4,7 @@ use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use serde::de::DeserializeOwned;
 use serde::de::value::{Error, StringDeserializer};
 
+use crate::agents::pi::file::Operation;
 use crate::policy::config::Scope;
 use crate::policy::{Decision, Kind};
 use crate::store::audit::Decider;
@@ -70,4 +71,8 @@ pub fn scope() -> impl TypedValueParser<Value = Scope> {
         ),
     ];
     one_of(values.map(described))
+}
+
+pub fn file_operation() -> impl TypedValueParser<Value = Operation> {
+    one_of(["read", "write", "edit", "list"].map(PossibleValue::new))
 }

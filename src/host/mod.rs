@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+mod agent;
 mod locator;
 pub mod paths;
 pub mod roots;
@@ -90,12 +91,6 @@ impl Host {
         Arc::make_mut(&mut self.vars).insert(name.into(), value.into());
     }
 
-    /// The Pi session that this process belongs to.
-    pub fn session(&self) -> Option<&str> {
-        let id = self.var("PI_PERM_SESSION").or(self.var("PI_SESSION_ID"));
-        id?.to_str()
-    }
-
     pub fn config_dir(&self) -> PathBuf {
         self.folder("XDG_CONFIG_HOME", ".config").join("pi-perm")
     }
@@ -116,14 +111,6 @@ impl Host {
         paths::resolve(Path::new("/tmp")).real.join(name)
     }
 
-    /// Pi's agent folder.
-    pub fn agent_dir(&self) -> PathBuf {
-        match self.var("PI_CODING_AGENT_DIR") {
-            Some(dir) => self.absolute(Path::new(dir)),
-            None => self.home.join(".pi/agent"),
-        }
-    }
-
     /// A path as a user types it: `~` is home, and a relative path starts at the current folder.
     pub fn absolute(&self, path: &Path) -> PathBuf {
         match path.strip_prefix("~") {
@@ -133,7 +120,7 @@ impl Host {
     }
 
     /// A path as policy files spell it: absolute, or starting with `~`, `$VARIABLE` or `$AGENT`
-    /// (Pi's agent folder). `None` when the variable does not hold an absolute path.
+    /// (the agent's folder). `None` when the variable does not hold an absolute path.
     pub fn expand(&self, spelling: &str) -> Option<PathBuf> {
         let (head, rest) = spelling.split_once('/').unwrap_or((spelling, ""));
         let start = match head {

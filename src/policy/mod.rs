@@ -21,7 +21,7 @@ use std::path::{Path, PathBuf};
 
 pub use crate::decision::Decision;
 pub use mode::Mode;
-pub use request::Request;
+pub use request::{Action, Files, OtherTool, Request};
 pub use verdict::{Kind, Need, Outcome, Permit, RuleMatch, Setting, Verdict};
 
 use access::{Access, Op, Workspace, WorkspaceError};

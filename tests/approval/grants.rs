@@ -4,7 +4,7 @@ use std::fs;
 use std::time::Duration;
 
 use pi_perm::approval::grants::{Store, Terms};
-use pi_perm::approval::{Approval, Granted, Offered, approve};
+use pi_perm::approval::{Approval, Granted, Step, review};
 use pi_perm::classify::Command;
 use pi_perm::policy::{Kind, Options, Permit, Policy, Request};
 
@@ -225,16 +225,8 @@ fn grants_are_spent_all_or_none_and_can_be_restored() {
     let request = Request::from(Command::Script(CAT.into()));
     let verdict = policy.decide(&request).unwrap();
     let granted = |grant_files| -> Granted {
-        match approve(
-            &policy,
-            &request,
-            &verdict,
-            Offered {
-                grant_files,
-                task: None,
-            },
-        ) {
-            Ok(Approval::Granted(granted)) => granted,
+        match review(&policy, &request, &verdict, grant_files, &[]) {
+            Ok(Step::Settled(Approval::Granted(granted))) => granted,
             other => panic!("{other:?}"),
         }
     };

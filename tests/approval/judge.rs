@@ -259,8 +259,16 @@ fn policy_in(f: &Fixture, session: &str) -> Policy {
 }
 
 fn pending(policy: &Policy) -> Pending<'_> {
-    let request = Request::new("bash", json!({"command": CAT}));
-    match review(policy, &request, &policy.decide(&request).unwrap(), &[]).unwrap() {
+    let request = Request::from(pi_perm::classify::Command::Script(CAT.into()));
+    match review(
+        policy,
+        &request,
+        &policy.decide(&request).unwrap(),
+        &[],
+        &[],
+    )
+    .unwrap()
+    {
         Step::Open(pending) => pending,
         settled => panic!("{settled:?}"),
     }
@@ -323,7 +331,9 @@ fn an_approval_heard_elsewhere_reaches_exec_once() {
     let f = with_notes(Fixture::as_tester());
     let policy = policy_in(&f, "s");
     let need = policy.need(Permit::new(Kind::Read, "~/notes.txt")).unwrap();
-    let Step::Open(asked_ahead) = review_need(&policy, need, Some(CAT)).unwrap() else {
+    let Step::Open(asked_ahead) =
+        review_need(&policy, "request_permission", need, Some(CAT)).unwrap()
+    else {
         panic!("it needs approval");
     };
     for pending in [pending(&policy), asked_ahead] {

@@ -8,8 +8,8 @@ use clap::Args;
 use serde_json::{Value, json};
 
 use super::table::{print_json_lines, print_table};
-use crate::approval::terminal;
 use crate::cli::Finished;
+use crate::cli::terminal;
 use crate::host::Host;
 use crate::store;
 use crate::store::redact::shorten;

@@ -1,6 +1,5 @@
 //! The subcommands that connect pi-perm to Pi.
 
-mod file;
 mod run;
 mod setup;
 
@@ -11,8 +10,8 @@ use std::process::ExitCode;
 use clap::Subcommand;
 
 use super::Finished;
+use crate::agents::pi::{bridge, file};
 use crate::host::Host;
-use crate::pi::bridge;
 use crate::text::printable_path;
 
 #[derive(Debug, Subcommand)]
@@ -35,6 +34,7 @@ pub enum Service {
     Run,
     /// Do a file tool's I/O
     File {
+        #[arg(value_parser = super::values::file_operation())]
         operation: file::Operation,
         path: PathBuf,
     },

@@ -9,11 +9,11 @@ use std::process::ExitCode;
 
 use serde::Deserialize;
 
-use crate::approval::Offered;
-use crate::cli::run::Launch;
+use crate::agents::pi::Pass;
+use crate::cli::run::launch;
 use crate::cli::{Finished, Scope};
+use crate::engine::Launch;
 use crate::host::Host;
-use crate::pi::Pass;
 use crate::sandbox::Program;
 
 #[derive(Deserialize)]
@@ -34,16 +34,14 @@ pub fn run(host: &Host) -> Finished {
     for (name, value) in pass.variables {
         host.set_var(name, value);
     }
-    let launch = Launch {
-        request: &pass.request,
+    let policy = Scope::default().policy(&host)?;
+    let order = Launch {
+        request: &pass.request.translate(&policy)?,
         program: Program::argv(&host, argv.into_iter().map(Into::into).collect()),
-        offered: Offered {
-            grant_files: &pass.grants,
-            ..Offered::default()
-        },
+        grant_files: &pass.grants,
         trace: false,
     };
-    launch.run(Scope::default().policy(&host)?)
+    launch(order, policy, None)
 }
 
 /// JSON behind its length. It is read with no buffer, since what follows belongs to the program.

@@ -5,9 +5,9 @@ use std::process::ExitCode;
 
 use clap::{Args, ValueEnum};
 
+use crate::agents::pi::{install, rivals};
 use crate::cli::Finished;
 use crate::host::Host;
-use crate::pi::{install, rivals};
 use crate::text::printable_path;
 
 #[derive(Debug, Clone, Copy, ValueEnum)]

@@ -5,9 +5,10 @@ use std::io::{self, Write};
 
 use clap::Args;
 
-use super::batch::{self, Policies};
+use super::batch;
 use crate::classify::{Command, PathOp};
 use crate::cli::{Finished, Scope};
+use crate::engine::Engine;
 use crate::host::Host;
 use crate::policy::{Decision, Kind, Policy, Setting, Verdict};
 use crate::text::{printable, printable_path, shell_word};
@@ -39,7 +40,7 @@ impl Arguments {
     pub fn run(self, host: &Host) -> Finished {
         let options = self.scope.options();
         if self.batch {
-            return batch::serve(&mut Policies::new(host, options)?);
+            return batch::serve(&mut Engine::new(host, options)?);
         }
         let policy = Policy::load(host, &options)?;
         let verdict = policy.decide(&Command::from_words(self.command).into())?;

@@ -10,11 +10,13 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use toml::Spanned;
 
-use super::batch::Policies;
+use super::batch;
+use crate::agents::pi::ToolCall;
 use crate::cli::{Finished, Scope};
+use crate::engine::Engine;
 use crate::host::Host;
 use crate::policy::config::{self, Lines};
-use crate::policy::{Decision, Options, Policy, Request};
+use crate::policy::{Decision, Options, Policy};
 use crate::text::{printable, printable_path};
 
 #[derive(Debug, Args)]
@@ -93,14 +95,16 @@ impl Table {
 }
 
 impl Case {
-    fn request(&self) -> Request {
+    fn call(&self) -> ToolCall {
         let mut input = self.input.clone().unwrap_or_default();
         for (key, value) in [("command", &self.command), ("path", &self.path)] {
             input.extend(value.iter().map(|value| (key.to_owned(), json!(value))));
         }
-        let mut request = Request::new(self.tool.as_deref().unwrap_or("bash"), input.into());
-        request.cwd = self.cwd.clone();
-        request
+        ToolCall {
+            tool: self.tool.clone().unwrap_or("bash".into()),
+            input: input.into(),
+            cwd: self.cwd.clone(),
+        }
     }
 
     fn title(&self) -> String {
@@ -124,15 +128,15 @@ impl Arguments {
 
         let mut by_mode = BTreeMap::new();
         let mut decide = |case: &Case| {
-            let policies = match by_mode.entry(case.mode.clone().or(options.mode.clone())) {
+            let engine = match by_mode.entry(case.mode.clone().or(options.mode.clone())) {
                 Entry::Occupied(known) => known.into_mut(),
                 Entry::Vacant(new) => {
                     let mut options = options.clone();
                     options.mode = new.key().clone();
-                    new.insert(Policies::new(host, options)?)
+                    new.insert(Engine::new(host, options)?)
                 }
             };
-            policies.decide(&case.request())
+            batch::decide(engine, &case.call())
         };
         let (mut report, mut failed) = (Vec::new(), 0);
         for case in &cases {

@@ -1,22 +1,20 @@
-//! `exec` and `-c`: the whole way from a command's text to its exit status.
+//! `exec` and `-c`.
 
 use std::ffi::OsString;
-use std::io::{self, ErrorKind, Write};
-use std::os::fd::AsFd;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::io::{self, Write};
+use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
-use std::process::{self, ExitCode, ExitStatus};
+use std::process::{ExitCode, ExitStatus};
 
 use clap::Args;
 
-use super::aftermath;
-use crate::approval::{Approval, Offered, approve};
 use crate::classify::Command;
+use crate::cli::terminal::Terminal;
 use crate::cli::{Finished, REFUSED, Scope};
+use crate::engine::{Ended, Launch};
 use crate::host::Host;
-use crate::policy::{Kind, Outcome, Policy, Request, Verdict};
-use crate::sandbox::{self, Afterwards, Plan, Program, Refusal, Sandbox, Spec};
-use crate::text::printable;
+use crate::policy::Policy;
+use crate::sandbox::{self, Program};
 
 /// What a shell ends with when it cannot find a program.
 const NOT_FOUND: u8 = 127;
@@ -75,17 +73,13 @@ impl Exec {
                 )
             }
         };
-        let offered = Offered {
-            grant_files: &self.grants,
-            task: self.task.as_deref(),
-        };
-        Launch {
+        let order = Launch {
             request: &command.into(),
             program,
-            offered,
+            grant_files: &self.grants,
             trace: self.trace,
-        }
-        .run(policy)
+        };
+        launch(order, policy, self.task.as_deref())
     }
 }
 
@@ -97,156 +91,25 @@ pub fn as_shell(host: &Host, mut words: Vec<OsString>) -> Finished {
     let (script, arguments) = words.split_first().ok_or("-c needs a script")?;
     let program = Program::script(host, None, script.clone(), arguments.to_vec());
     let request = &Command::Script(script.clone()).into();
-    Launch {
+    let order = Launch {
         request,
         program,
-        offered: Offered::default(),
+        grant_files: &[],
         trace: false,
-    }
-    .run(Scope::default().policy(host)?)
-}
-
-/// A request, and the program that carries it out.
-pub struct Launch<'a> {
-    pub request: &'a Request,
-    /// That it cannot be found is said only once the request is known to be allowed.
-    pub program: io::Result<Program>,
-    pub offered: Offered<'a>,
-    pub trace: bool,
-}
-
-impl Launch<'_> {
-    /// Decides, gets approval and runs the program confined. This process may become it.
-    pub fn run(self, policy: Policy) -> Finished {
-        let verdict = policy.decide(self.request)?;
-        let command = self.request.command().ok();
-        let mut spec = Spec::of(
-            &verdict,
-            command
-                .as_ref()
-                .map_or_else(|| verdict_text(&verdict), Command::text),
-        );
-        spec.trace = self.trace;
-        spec.is_shell = command.is_some();
-        if sandbox::is_nested() {
-            return run_nested(policy, &verdict, spec, self.program);
-        }
-        aftermath::mention_lost_guards(&policy);
-        let granted = match approve(&policy, self.request, &verdict, self.offered)? {
-            Approval::Granted(granted) => granted,
-            Approval::Refused(refusal) => return refuse(refusal),
-        };
-        let program = match self.program {
-            Ok(program) => program,
-            Err(error) => return not_runnable(&spec.description, &error),
-        };
-        let permits = granted.permits().to_vec();
-        spec.permits.extend(&permits);
-
-        let host = policy.access.host.clone();
-        let sandbox = match permits
-            .iter()
-            .any(|permit| permit.kind == Kind::Unsandboxed)
-        {
-            true => None,
-            false => {
-                let plan = Plan::new(policy.access, &policy.settings, spec)?;
-                aftermath::mention_removed_variables(&plan, command.as_ref());
-                for notice in policy
-                    .settings
-                    .empty_sets()
-                    .filter(|_| plan.network.is_some())
-                {
-                    let _ = writeln!(io::stderr(), "pi-perm: {notice}");
-                }
-                Some(Sandbox::new(plan)?)
-            }
-        };
-        let spent = match granted.spend()? {
-            Ok(spent) => spent,
-            Err(refusal) => return refuse(refusal),
-        };
-        if let Some(error) = spent.unlogged() {
-            writeln!(
-                io::stderr(),
-                "pi-perm: this command is not in the audit log: {error}"
-            )?;
-        }
-        let record = |refusals: &[Refusal]| drop(aftermath::audit(&spent, refusals));
-        let afterwards = spent.log().map(|log| Afterwards {
-            record: &record,
-            file: log.as_fd(),
-        });
-        let ran = match sandbox {
-            Some(sandbox) => sandbox.run(&program, afterwards).map_err(Box::from),
-            None => Err(become_unconfined(&program).into()),
-        };
-        let report = match ran {
-            Ok(report) => report,
-            Err(error) => {
-                // If this process is already confined it cannot, and the grants stay used.
-                let _ = spent.restore();
-                return Err(error);
-            }
-        };
-        aftermath::tell(&host, &report, &spent, command.as_ref(), self.trace);
-        Ok(end_like(ExitStatus::from_raw(report.status)))
-    }
-}
-
-/// Inside a sandbox nothing can be granted or recorded. What is outside its box fails there; what
-/// the box cannot contain is refused here.
-fn run_nested(
-    policy: Policy,
-    verdict: &Verdict,
-    spec: Spec<'_>,
-    program: io::Result<Program>,
-) -> Finished {
-    let blocks = |need: &&crate::policy::Need| {
-        need.outcome == Outcome::Deny || need.permit.kind == Kind::Run
     };
-    if let Some(need) = verdict.needs.iter().find(blocks) {
-        let reason = printable(&need.reason);
-        return refuse(format!(
-            "pi-perm: refused: {reason}, and inside a sandbox nobody can approve it"
-        ));
-    }
-    let program = match program {
-        Ok(program) => program,
-        Err(error) => return not_runnable(&spec.description, &error),
+    launch(order, Scope::default().policy(host)?, None)
+}
+
+/// Runs `order` from the command line. `task` is what the user asked for, for the judge.
+pub fn launch(order: Launch, policy: Policy, task: Option<&str>) -> Finished {
+    let tell = |line: &str| drop(writeln!(io::stderr(), "{line}"));
+    let (message, status) = match order.run(policy, &mut Terminal { task }, &tell)? {
+        Ended::Exited(status) => return Ok(end_like(status)),
+        Ended::Refused(message) => (message, REFUSED),
+        Ended::NotFound(command) => (format!("pi-perm: {command}: command not found"), NOT_FOUND),
     };
-    let report =
-        Sandbox::new(Plan::nested(policy.access, &policy.settings, spec))?.run(&program, None)?;
-    Ok(end_like(ExitStatus::from_raw(report.status)))
-}
-
-fn verdict_text(verdict: &Verdict) -> String {
-    Vec::from_iter(verdict.effects.parts.iter().map(|part| part.text.as_str())).join("; ")
-}
-
-fn refuse(message: impl ToString) -> Finished {
-    let _ = writeln!(io::stderr(), "{}", message.to_string().trim_end());
-    Ok(ExitCode::from(REFUSED))
-}
-
-fn not_runnable(command: &str, error: &io::Error) -> Finished {
-    if error.kind() != ErrorKind::NotFound {
-        return Err(format!("cannot run {}: {error}", printable(command)).into());
-    }
-    let _ = writeln!(
-        io::stderr(),
-        "pi-perm: {}: command not found",
-        printable(command)
-    );
-    Ok(ExitCode::from(NOT_FOUND))
-}
-
-fn become_unconfined(program: &Program) -> io::Error {
-    let mut command = process::Command::new(&program.file);
-    command
-        .arg0(&program.argv[0])
-        .args(&program.argv[1..])
-        .exec()
+    tell(message.trim_end());
+    Ok(ExitCode::from(status))
 }
 
 /// Ends this process as the command ended, by the same signal if it was one.

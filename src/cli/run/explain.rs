@@ -7,9 +7,9 @@ use std::process::ExitCode;
 
 use clap::Args;
 
-use super::aftermath::how_to_grant;
 use crate::classify::{Command, PathOp};
 use crate::cli::{Finished, Scope};
+use crate::engine::how_to_grant;
 use crate::host::Host;
 use crate::policy::Permit;
 use crate::policy::access::{Access, Barrier, Op};

@@ -1,13 +1,12 @@
 //! The subcommands that run a command or describe its sandbox.
 
-mod aftermath;
 mod doctor;
 mod exec;
 mod explain;
 mod profile;
 
 use clap::Subcommand;
-pub use exec::{Exec, Launch, as_shell};
+pub use exec::{Exec, as_shell, launch};
 
 use super::Finished;
 use crate::host::Host;

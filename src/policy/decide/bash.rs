@@ -23,15 +23,18 @@ use crate::text::printable;
 const MOST_SAVED_RULES: usize = 5;
 
 impl Policy {
-    pub(super) fn decide_command(&self, request: &Request) -> Result<Verdict, Error> {
-        let command = request.command()?;
+    pub(super) fn decide_command(
+        &self,
+        request: &Request,
+        command: &classify::Command,
+    ) -> Result<Verdict, Error> {
         let context = Context {
             host: &self.access.host,
             workspace: &self.access.places.workspace.roots,
             programs: &self.config.programs,
             git_alias: aliases::find,
         };
-        let effects = classify::classify(&command, context)?;
+        let effects = classify::classify(command, context)?;
         let sandbox = match self.never_writes() {
             true => Class::ReadOnly,
             false => effects.class(),

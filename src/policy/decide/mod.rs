@@ -9,16 +9,17 @@ mod remotes;
 mod tools;
 
 use super::rule::Rule;
-use super::{Decision, Error, Outcome, Policy, Request, RuleMatch, Verdict};
+use super::{Action, Decision, Error, OtherTool, Outcome, Policy, Request, RuleMatch, Verdict};
 use crate::classify::Class;
 
 impl Policy {
     /// Decides a request made in the folder that the policy was loaded in.
     pub fn decide(&self, request: &Request) -> Result<Verdict, Error> {
-        match request.tool.trim().to_ascii_lowercase().as_str() {
-            "" => Err(Error::Request("it names no tool".into())),
-            "bash" => self.decide_command(request),
-            tool => self.decide_tool(tool, request),
+        match &request.action {
+            Action::Shell(command) => self.decide_command(request, command),
+            Action::Files(files) => Ok(self.decide_files(request, files)),
+            Action::Fetch(_) => self.decide_other(request, &OtherTool::default()),
+            Action::Other(tool) => self.decide_other(request, tool),
         }
     }
 

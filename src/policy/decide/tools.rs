@@ -1,64 +1,54 @@
 //! Deciding a call of a file tool, or of any other tool than bash.
 
-use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use super::findings::{Findings, Requirement};
 use super::permit::allowing;
 use crate::classify::{Class, Effects, Part, PathUse};
-use crate::host::paths::{below, name_listed, resolve, resolve_entry};
 use crate::policy::access::hosts::Endpoint;
-use crate::policy::access::{Barrier, Op};
+use crate::policy::access::{Barrier, Op, Zone};
 use crate::policy::rule::{Rule, Subject};
-use crate::policy::tools::{FileTool, tools};
 use crate::policy::{
-    Decision, Error, Kind, Need, Outcome, Permit, Policy, Request, RuleMatch, Verdict,
+    Action, Decision, Error, Files, Kind, Need, OtherTool, Outcome, Permit, Policy, Request,
+    RuleMatch, Verdict,
 };
 use crate::text::printable;
 
 impl Policy {
-    /// `tool` is the request's, in lower case.
-    pub(super) fn decide_tool(&self, tool: &str, request: &Request) -> Result<Verdict, Error> {
-        match tools().files.get(tool) {
-            Some(file_tool) => self.decide_files(tool, file_tool, request),
-            None => Ok(self.decide_other(tool, request)),
-        }
-    }
-
-    fn decide_files(
-        &self,
-        name: &str,
-        tool: &FileTool,
-        request: &Request,
-    ) -> Result<Verdict, Error> {
-        let op = Op::from(tool.action);
+    pub(super) fn decide_files(&self, request: &Request, files: &Files) -> Verdict {
+        let (name, op) = (request.name(), files.op);
         let (class, why) = match op {
             Op::Read => (Class::ReadOnly, "the tool reads files"),
             Op::Write => (Class::Edit, "the tool changes files"),
         };
-        let names = Vec::from_iter(tool.names.iter().map(|name| name.to_ascii_lowercase()));
+        let names = Vec::from_iter(
+            files
+                .rule_names
+                .iter()
+                .map(|name| name.to_ascii_lowercase()),
+        );
         let matching = self.config.rules().filter(|rule| {
-            (rule.names(name) || names.iter().any(|name| rule.names(name)))
+            (rule.names(&name) || names.iter().any(|name| rule.names(name)))
                 && (rule.subject == Subject::Tool || rule.matches_input(&request.input))
         });
         let mut ruling = self.ruling(matching, class);
         let bare_allow = ruling.outcome == Outcome::Allow && ruling.rule.is_some();
 
-        let uses = request.paths(tool, &self.access.host)?;
-        let (mut findings, mut reals, mut vouchers) = (Findings::default(), Vec::new(), Vec::new());
-        for named in &uses {
-            let (real, requirement, voucher) = self.of_tool_path(named, bare_allow);
+        let (mut findings, mut reals, mut allowances) =
+            (Findings::default(), Vec::new(), Vec::new());
+        for named in &files.uses {
+            let (real, requirement, allowance) = self.of_tool_path(named, &files.plans, bare_allow);
             findings.add(requirement);
             reals.push(real);
-            vouchers.push(voucher);
+            allowances.extend(allowance);
         }
         if ruling.rule.is_none()
             && ruling.outcome != Outcome::Allow
-            && let Some(vouchers) = vouchers.into_iter().collect::<Option<Vec<_>>>()
+            && allowances.len() == reals.len()
         {
             ruling = RuleMatch {
                 outcome: Outcome::Allow,
-                rule: vouchers.into_iter().flatten().next(),
+                rule: allowances.into_iter().find_map(|it| it.rule),
             };
         }
 
@@ -69,20 +59,25 @@ impl Policy {
             Outcome::Allow => None,
             _ => reals.iter().map(savable).collect(),
         };
-        let part = Part::new(text, class, why.into(), uses);
-        Ok(Verdict {
+        let part = Part::new(text, class, why.into(), files.uses.clone());
+        Verdict {
             paths: reals,
             ..self.conclude(part, ruling, rules.unwrap_or_default(), findings)
-        })
+        }
     }
 
     /// As for bash, with the allow rules that hold for file tools alone, and the plan file. The
-    /// last of the three is set if the path settles the class prompt, and holds the rule that does.
+    /// last of the three is set if the path spares the call the prompt for its class.
     fn of_tool_path(
         &self,
         named: &PathUse,
+        plans: &[PathBuf],
         bare_allow: bool,
-    ) -> (PathBuf, Requirement, Option<Option<String>>) {
+    ) -> (PathBuf, Requirement, Option<RuleMatch>) {
+        let allowed_by = |rule| RuleMatch {
+            outcome: Outcome::Allow,
+            rule,
+        };
         let op = Op::from(named.action);
         let (real, answer) = self.access.check_named(&named.path, named.action);
         let barrier = answer.err();
@@ -91,9 +86,9 @@ impl Policy {
         if matches!(barrier, None | Some(Barrier::External | Barrier::Protected))
             && (self.mode.plan_file || op == Op::Read)
             && writable
-            && self.is_plan_file(&real)
+            && plans.contains(&real)
         {
-            return (real.clone(), opened(&real), Some(None));
+            return (real.clone(), opened(&real), Some(allowed_by(None)));
         }
 
         let rule = allowing(&self.access.rules, named, &real);
@@ -104,34 +99,27 @@ impl Policy {
             None if lifted => Requirement::Open,
             barrier => self.behind(barrier, &real, op),
         };
-        (real, requirement, rule.map(|rule| Some(rule.text.clone())))
+        (
+            real,
+            requirement,
+            rule.map(|rule| allowed_by(Some(rule.text.clone()))),
+        )
     }
 
-    /// Whether a real path is where a plan is kept and, if the agent has said which plan is the
-    /// current one, is that one.
-    fn is_plan_file(&self, real: &Path) -> bool {
-        if real.extension() != Some(OsStr::new("md")) {
-            return false;
-        }
-        let host = &self.access.host;
-        let in_plans = || real.parent() == Some(&resolve(&host.agent_dir()).real.join("plans"));
-        let in_project = |folder: &PathBuf| {
-            let rest = below(real, &folder.join(".pi/projects"));
-            rest.is_some_and(|rest| rest.iter().skip(1).eq(["plan.md"]))
-        };
-        let folders = [&self.access.places.workspace.project, &host.cwd];
-        let current = host.var("PI_PERM_PLAN_FILE").map(Path::new);
-        (folders.into_iter().any(in_project) || in_plans())
-            && current.is_none_or(|file| resolve_entry(&host.absolute(file)) == real)
-    }
-
-    fn decide_other(&self, name: &str, request: &Request) -> Verdict {
-        let (class, why) = match name_listed(&tools().safe, OsStr::new(name)) {
+    pub(super) fn decide_other(
+        &self,
+        request: &Request,
+        tool: &OtherTool,
+    ) -> Result<Verdict, Error> {
+        let name = &request.name();
+        let (class, why) = match tool.is_harmless {
             true => (Class::ReadOnly, "the tool touches nothing itself"),
             false => (Class::Other, "the tool runs outside the sandbox"),
         };
-        let fetches = name.replace(['_', '-'], "") == "webfetch";
-        let host = (request.input["url"].as_str().and_then(Endpoint::of_url)).filter(|_| fetches);
+        let (fetches, host) = match &request.action {
+            Action::Fetch(url) => (true, url.as_deref().and_then(Endpoint::of_url)),
+            _ => (false, None),
+        };
         let matches = |rule: &&Rule| match (&rule.subject, &host) {
             _ if !(rule.names(name) || (fetches && rule.names("webfetch"))) => false,
             (Subject::Tool, _) => true,
@@ -155,7 +143,20 @@ impl Policy {
         let savable = host.is_some() || (!fetches && saved.chars().all(plain));
         let rules = Vec::from_iter(savable.then_some(saved));
         let part = Part::new(text, class, why.into(), Vec::new());
-        self.conclude(part, ruling, rules, Findings::default())
+        let mut findings = Findings::default();
+        // A mode that lets commands write anything has nothing left to ask about.
+        if self.mode.for_zone(Zone::Sensitive, Op::Write) != Outcome::Allow {
+            for (argument, reason) in tool.escapes.iter().cloned() {
+                let need = self.need(Permit::new(Kind::Unsandboxed, argument));
+                findings
+                    .needs
+                    .extend(need.map(|need| Need { reason, ..need }));
+            }
+        }
+        for write in &tool.writes {
+            findings.needs.extend(self.decide(write)?.needs);
+        }
+        Ok(self.conclude(part, ruling, rules, findings))
     }
 
     fn conclude(

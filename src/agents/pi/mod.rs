@@ -8,13 +8,16 @@
 mod asking;
 pub mod bridge;
 mod dialog;
+pub mod file;
 mod gate;
 pub mod install;
 mod launch;
+mod paths;
 mod reading;
 pub mod rivals;
 mod session;
 mod subagent;
+mod tools;
 mod view;
 mod wire;
 
@@ -25,12 +28,15 @@ use std::sync::LazyLock;
 use serde::Deserialize;
 
 pub use launch::Pass;
+pub use tools::ToolCall;
 
-use crate::{approval, policy, store};
+use crate::{approval, engine, policy, store};
 
 /// Why the extension gets no answer. It then blocks the call.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
+    #[error(transparent)]
+    Engine(#[from] engine::Error),
     #[error(transparent)]
     Policy(#[from] policy::Error),
     #[error(transparent)]

@@ -5,10 +5,11 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Write};
 use std::path::Path;
 
-use clap::ValueEnum;
+use serde::Deserialize;
 
 /// Contents to be written come behind their length, as eight bytes, big-endian.
-#[derive(Debug, Clone, Copy, ValueEnum)]
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Operation {
     /// Print the file
     Read,

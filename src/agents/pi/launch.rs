@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::ToolCall;
 use super::session::Session;
 use crate::approval::grants::Grant;
-use crate::policy::Request;
 
 /// What the user's command prefix has set up in Pi's shell, as a script that sets it up again.
 /// Exported variables carry over by themselves.
@@ -64,12 +64,12 @@ pub fn command(
 /// What `pi-perm pi run` needs to decide a file tool's call as the gate did.
 #[derive(Serialize, Deserialize)]
 pub struct Pass {
-    pub request: Request,
+    pub request: ToolCall,
     pub grants: Vec<PathBuf>,
     pub variables: Vec<(String, String)>,
 }
 
-pub fn pass(session: &Session, request: &Request, grants: &[Grant]) -> Pass {
+pub fn pass(session: &Session, request: &ToolCall, grants: &[Grant]) -> Pass {
     Pass {
         request: request.clone(),
         grants: grants.iter().map(|grant| grant.file.clone()).collect(),

@@ -8,13 +8,14 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::dialog::{Dialog, Reply};
-use super::gate::{Call, Gate};
+use super::gate::{self, Call};
 use super::launch::Shell;
 use super::session::{Caller, Opening, Session};
 use super::view::View;
 use super::wire::Wire;
 use super::{Error, reading};
 use crate::approval::forward::{Event, Listener};
+use crate::engine::Gate;
 use crate::host::Host;
 
 #[derive(Deserialize)]
@@ -79,7 +80,14 @@ impl Bridge {
         Ok(match operation {
             Operation::Open(opening) => json!(View::of(&Session::open(host, &caller, opening)?)),
             Operation::Gate { call, shell } => {
-                json!(self.gate.decide(host, &caller, &call, &shell, wire)?)
+                json!(gate::decide(
+                    &mut self.gate,
+                    host,
+                    &caller,
+                    &call,
+                    &shell,
+                    wire
+                )?)
             }
             Operation::Settle => json!(self.gate.settle(host)?),
             Operation::Resume => json!(self.gate.resume()),

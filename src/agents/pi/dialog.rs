@@ -10,7 +10,7 @@ use crate::approval::{Answer, Choice, Question};
 use crate::classify::Class;
 use crate::host::Host;
 use crate::host::paths::below;
-use crate::policy::{Kind, Need, Permit, Request};
+use crate::policy::{Kind, Need, Permit};
 use crate::text::{printable, printable_path};
 
 /// How many lines of a file's new contents are shown. A command is always shown whole.
@@ -187,7 +187,7 @@ fn with_tilde(host: &Host, path: &str) -> String {
 }
 
 /// Each field of a tool's input, and then what it would write, as a diff. A command needs none.
-pub fn detail(host: &Host, request: &Request) -> Vec<String> {
+pub fn detail(host: &Host, request: &super::ToolCall) -> Vec<String> {
     let fields = request.input.as_object().filter(|_| request.tool != "bash");
     let (mut shown, mut diff) = (Vec::new(), Vec::new());
     for (name, value) in fields.into_iter().flatten() {

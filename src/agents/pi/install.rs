@@ -11,7 +11,7 @@ use crate::text::printable_path;
 
 macro_rules! embedded {
     ($($name:literal,)*) => {
-        &[$(($name, include_str!(concat!("../../extension/", $name))),)*]
+        &[$(($name, include_str!(concat!("../../../extension/", $name))),)*]
     };
 }
 

@@ -1,16 +1,12 @@
 //! Telling the user and the model what the sandbox is known to have refused.
 
-use std::collections::BTreeMap;
-use std::io::{self, Write};
-use std::path::Path;
-
+use super::suggest::suggest_rules;
 use crate::approval;
 use crate::approval::{Spent, grant_line};
 use crate::classify::Command;
 use crate::host::Host;
-use crate::host::paths::within;
-use crate::policy::access::{Barrier, Op};
-use crate::policy::{Kind, Permit, Policy, rule};
+use crate::policy::access::Barrier;
+use crate::policy::{Kind, Permit, Policy};
 use crate::sandbox::{Plan, Refusal, Report};
 use crate::store;
 use crate::text::{printable, shell_word};
@@ -19,31 +15,30 @@ use crate::text::{printable, shell_word};
 const MOST_SHOWN: usize = 4;
 
 /// Says once that a deny or ask rule is not in force, and again whenever those rules change.
-pub fn mention_lost_guards(policy: &Policy) {
+pub fn lost_guards(policy: &Policy) -> Option<String> {
     let lost = policy.config.lost_guards();
-    let Some(first) = lost.first() else {
-        return;
-    };
+    let first = lost.first()?;
     let name = store::digest(&Vec::from_iter(lost.iter().map(String::as_bytes)));
     let told = policy.access.host.state_dir().join("told").join(name);
     if told.exists() {
-        return;
+        return None;
     }
     let more = match lost.len() - 1 {
         0 => String::new(),
         more => format!(". `pi-perm status` lists {more} more"),
     };
-    let _ = writeln!(io::stderr(), "pi-perm: {first}{more}");
+
     // Without the record, the next command says it again.
     let _ = store::replace(&told, b"");
+    Some(format!("pi-perm: {first}{more}"))
 }
 
 /// Says so when the text uses a variable that the command will not get.
-pub fn mention_removed_variables(plan: &Plan, command: Option<&Command>) {
+pub fn removed_variables(plan: &Plan, command: &Command) -> Vec<String> {
+    let text = command.text();
     let names = plan.removed.iter().filter_map(|name| name.to_str());
     let is_used = |name: &&str| {
-        let mut uses = plan
-            .description
+        let mut uses = text
             .split('$')
             .skip(1)
             .map(|rest| rest.trim_start_matches('{'));
@@ -52,18 +47,22 @@ pub fn mention_removed_variables(plan: &Plan, command: Option<&Command>) {
                 .is_some_and(|r| !r.starts_with(|c: char| c.is_alphanumeric() || c == '_'))
         })
     };
-    for name in names.filter(is_used) {
-        let line = how_to_grant(&Permit::new(Kind::Env, name), command);
-        let _ = writeln!(
-            io::stderr(),
-            "pi-perm: {} looks like a secret, so it is unset. To keep it once:\n  {line}",
-            printable(name)
-        );
-    }
+    let mention = |name| {
+        let line = grant_line(&Permit::new(Kind::Env, name), command);
+        let name = printable(name);
+        format!("pi-perm: {name} looks like a secret, so it is unset. To keep it once:\n  {line}")
+    };
+    names.filter(is_used).map(mention).collect()
 }
 
-/// Audits the refusals, and shows them if the command failed or is traced, or they are notable.
-pub fn tell(host: &Host, report: &Report, spent: &Spent, command: Option<&Command>, trace: bool) {
+/// Audits the refusals, and gives lines about them if the command failed or is traced, or they are notable.
+pub fn conclude(
+    host: &Host,
+    report: &Report,
+    spent: &Spent,
+    command: Option<&Command>,
+    trace: bool,
+) -> Vec<String> {
     let unaudited = audit(spent, &report.refusals)
         .err()
         .map(|error| error.to_string());
@@ -120,9 +119,7 @@ pub fn tell(host: &Host, report: &Report, spent: &Spent, command: Option<&Comman
         );
     }
     lines.dedup();
-    for line in lines {
-        let _ = writeln!(io::stderr(), "{line}");
-    }
+    lines
 }
 
 /// Whether the grants that are about to be offered would put a secret into git.
@@ -151,80 +148,6 @@ pub fn how_to_grant(permit: &Permit, command: Option<&Command>) -> String {
             shell_word(&permit.resource)
         ),
     }
-}
-
-/// The fewest settings that allow all this. Files of one folder become the folder, unless that is
-/// home or they are sensitive.
-fn suggest_rules(host: &Host, refusals: &[&Refusal]) -> Vec<String> {
-    let mut by_folder: BTreeMap<(&Path, Op), Vec<&Path>> = BTreeMap::new();
-    let mut network: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
-    for refusal in refusals {
-        let permit = &refusal.permit;
-        let path = Path::new(&permit.resource);
-        match (permit.kind.op(), permit.kind) {
-            // Only a look at a folder on the way. A rule for it would open all of home.
-            (Some(_), _) if within(&host.home, path) => {}
-            (Some(op), _) => {
-                let folder = path.parent().filter(|folder| {
-                    refusal.is_behind(Barrier::External) && !within(&host.home, folder)
-                });
-                by_folder
-                    .entry((folder.unwrap_or(path), op))
-                    .or_default()
-                    .push(path);
-            }
-            (_, Kind::Host) => network
-                .entry("outbound")
-                .or_default()
-                .push(&permit.resource),
-            (_, Kind::Socket) => network.entry("sockets").or_default().push(&permit.resource),
-            _ => drop(network.entry("listen").or_default()),
-        }
-    }
-    let narrowest = by_folder
-        .iter()
-        .map(|((folder, op), paths)| match paths[..] {
-            [only] => (only, *op),
-            _ => (*folder, *op),
-        });
-    let all = Vec::from_iter(narrowest);
-    let covered = |(path, op): &(&Path, Op)| {
-        let is_sensitive = refusals
-            .iter()
-            .any(|r| Path::new(&r.permit.resource) == *path && !r.is_behind(Barrier::External));
-        !is_sensitive
-            && all.iter().any(|(wider, its_op)| {
-                (wider, its_op) != (path, op) && within(path, wider) && its_op >= op
-            })
-    };
-    let rules = all
-        .iter()
-        .filter(|rule| !covered(rule))
-        .map(|(path, op)| rule::for_path(*op, path));
-    let rules = Vec::from_iter(rules);
-
-    let mut lines = Vec::new();
-    if !rules.is_empty() {
-        lines.extend([
-            "  [permissions]".to_owned(),
-            format!("  allow = {}", toml::Value::from(rules)),
-        ]);
-    }
-    lines.extend((!network.is_empty()).then(|| "  [network]".to_owned()));
-    lines.extend(network.into_iter().map(|(key, values)| match key {
-        "listen" => "  listen = \"loopback\"".to_owned(),
-        key => format!("  {key} = {}", toml::Value::from(values)),
-    }));
-    if !lines.is_empty() {
-        lines.insert(
-            0,
-            "To allow all of that for good, add to your config:".into(),
-        );
-    }
-    lines
-        .iter()
-        .map(|line| printable(line).into_owned())
-        .collect()
 }
 
 /// Adds refusals to the audit log.

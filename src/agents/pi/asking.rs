@@ -1,15 +1,15 @@
 //! Taking a request that grants do not cover past the judge and the user, both of whom are
 //! reached through the extension.
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::Error;
+use super::ToolCall;
 use super::dialog::{self, Dialog, Reply};
 use super::session::{Caller, Session};
 use super::wire::Wire;
-use crate::approval::judge::{self, Opinion, Transcript, Turn};
-use crate::approval::{Approval, Pending, Step};
-use crate::policy::Request;
+use crate::approval::judge::{Opinion, Transcript, Turn};
+use crate::approval::{Answer, Asker, Choice, Error, Pending, Question};
 
 /// What the extension does for the bridge in the middle of a request.
 #[derive(Serialize)]
@@ -59,7 +59,9 @@ pub struct Asked {
 /// One request on its way.
 pub struct Asking<'a, 'w> {
     pub session: &'a Session,
-    pub request: &'a Request,
+    pub call: &'a ToolCall,
+    /// What the model says it needs this for.
+    pub justification: Option<String>,
     pub asked: Asked,
     caller: &'a Caller,
     wire: &'a mut Wire<'w>,
@@ -69,94 +71,89 @@ impl<'a, 'w> Asking<'a, 'w> {
     pub fn new(
         session: &'a Session,
         caller: &'a Caller,
-        request: &'a Request,
+        call: &'a ToolCall,
         wire: &'a mut Wire<'w>,
     ) -> Self {
         let asked = Asked::default();
         Self {
             session,
-            request,
+            call,
+            justification: None,
             asked,
             caller,
             wire,
         }
     }
 
-    /// Asks whoever has the last word. `None` if the user changed the mode while the judge was out.
-    pub fn settle(
-        &mut self,
-        mut step: Step,
-        justification: Option<&str>,
-    ) -> Result<Option<Approval>, Error> {
-        let policy = &self.session.policy;
-        if let Step::Open(pending) = step {
-            let opinion = self.judge(&pending, justification)?;
-            if opinion.is_some()
-                && Session::current(&policy.access.host, self.caller)?
-                    .policy
-                    .mode
-                    != policy.mode
-            {
-                return Ok(None);
-            }
-            self.asked.note = opinion.as_ref().map(Opinion::to_string);
-            step = match opinion {
-                Some(opinion) => pending.hear(opinion)?,
-                None => Step::Open(pending),
-            };
-        }
-        let pending = match step {
-            Step::Settled(approval) => return Ok(Some(approval)),
-            Step::Open(pending) => {
-                pending.with_detail(dialog::detail(&policy.access.host, self.request))
-            }
-        };
-        if !self.caller.attended {
-            return Ok(Some(pending.forward()?));
-        }
-        let dialog = Dialog::new(&policy.access.host, &pending.question(), &policy.mode.name);
-        let reply: Reply = self.wire.ask(Callback::Ask { dialog })?;
-        (self.asked.switch_to, self.asked.abort) = (reply.mode(), reply.aborts());
-        let approval = pending.answer(reply.answer())?;
-        if let (Some(note), Approval::Granted(_)) = (&mut self.asked.note, &approval) {
-            note.push_str(" (you allowed it)");
-        }
-        Ok(Some(approval))
+    fn call_back<T: DeserializeOwned>(&mut self, callback: Callback) -> Result<T, Error> {
+        self.wire
+            .ask(callback)
+            .map_err(|error| Error::Asker(error.into()))
     }
 
     /// The judge's opinion, unless the request is for the user alone.
-    fn judge(
-        &mut self,
-        pending: &Pending,
-        justification: Option<&str>,
-    ) -> Result<Option<Opinion>, Error> {
+    fn judge(&mut self, pending: &Pending) -> Result<Option<Opinion>, Error> {
         let policy = &self.session.policy;
         if pending.judge_prompt(&Transcript::default())?.is_none() {
             return Ok(None);
         }
         let transcript = Transcript {
-            turns: self.wire.ask::<Conversation>(Callback::Transcript)?.turns,
-            justification: justification.map(Into::into),
+            turns: self.call_back::<Conversation>(Callback::Transcript)?.turns,
+            justification: self.justification.clone(),
         };
+        if policy.judge.endpoint().is_some() {
+            return pending.consult_judge(&transcript);
+        }
         let Some(prompt) = pending.judge_prompt(&transcript)? else {
             return Ok(None);
         };
-        if let Some(endpoint) = policy.judge.endpoint() {
-            return Ok(Some(judge::consult(
-                &policy.access.host,
-                &endpoint,
-                &prompt,
-            )));
-        }
         let callback = Callback::Consult {
             model: policy.judge.model.as_deref(),
             system: &prompt.system,
             prompt: &prompt.user,
             timeout_ms: policy.judge.timeout().as_millis(),
         };
-        Ok(Some(match self.wire.ask(callback)? {
+        Ok(Some(match self.call_back(callback)? {
             Completion::Text { text, tokens } => Opinion::parse(&text).unless_cut(&prompt, tokens),
             Completion::Failure { error } => Opinion::Failed(error),
         }))
+    }
+}
+
+impl Asker for Asking<'_, '_> {
+    fn consult(&mut self, pending: &Pending) -> Result<Option<Opinion>, Error> {
+        let (opinion, policy) = (self.judge(pending)?, &self.session.policy);
+        if let Some(opinion) = &opinion {
+            let now = Session::current(&policy.access.host, self.caller);
+            if now.map_err(|error| Error::Asker(error.into()))?.policy.mode != policy.mode {
+                return Err(Error::ModeChanged);
+            }
+            self.asked.note = Some(opinion.to_string());
+        }
+        Ok(opinion)
+    }
+
+    fn detail(&self) -> Vec<String> {
+        dialog::detail(&self.session.policy.access.host, self.call)
+    }
+
+    fn ask(&mut self, question: &Question) -> Result<Option<Answer>, Error> {
+        if !self.caller.attended {
+            return Ok(None);
+        }
+        let policy = &self.session.policy;
+        let dialog = Dialog::new(&policy.access.host, question, &policy.mode.name);
+        let reply: Reply = self.call_back(Callback::Ask { dialog })?;
+        (self.asked.switch_to, self.asked.abort) = (reply.mode(), reply.aborts());
+        let answer = reply.answer();
+        if let Some(note) = self
+            .asked
+            .note
+            .as_mut()
+            .filter(|_| answer.choice != Choice::Deny)
+        {
+            note.push_str(" (you allowed it)");
+        }
+        Ok(Some(answer))
     }
 }

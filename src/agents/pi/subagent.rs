@@ -1,13 +1,12 @@
-//! What a `subagent` call needs beyond the calls of its child, which are gated one by one.
+//! What a `subagent` call does beyond the calls of its child, which are gated one by one.
 
 use std::path::{Component, Path};
 
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Error, PRESENTATION};
-use crate::policy::access::{Op, Zone};
-use crate::policy::{Kind, Need, Outcome, Permit, Policy, Request};
+use super::{PRESENTATION, ToolCall};
+use crate::policy::{Error, OtherTool, Policy};
 
 /// `[subagent]` in `policies/pi.toml`.
 #[derive(Deserialize)]
@@ -18,12 +17,12 @@ pub struct Fields {
     written: Vec<String>,
 }
 
-/// Adds the needs of the fields in `input`, at any depth. Paths start at `folder`.
-pub fn add_needs(
+/// Adds to `tool` what the fields in `input` do, at any depth. Paths start at `folder`.
+pub fn describe(
     policy: &Policy,
     input: &Value,
     folder: &Path,
-    needs: &mut Vec<Need>,
+    tool: &mut OtherTool,
 ) -> Result<(), Error> {
     let (rules, host) = (&PRESENTATION.subagent, &policy.access.host);
     let locate = |folder: &Path, path: &str| host.in_folder(folder).absolute(Path::new(path));
@@ -45,24 +44,25 @@ pub fn add_needs(
             }
             _ => rules.unconfined.contains(name).then_some(by_itself),
         };
-        if let Some(objection) = objection
-            && policy.mode.for_zone(Zone::Sensitive, Op::Write) != Outcome::Allow
-        {
-            let need = policy.need(Permit::new(Kind::Unsandboxed, format!("{name}: {value}")));
-            let reason = format!("`{name}` is set, and {objection}");
-            needs.extend(need.map(|need| Need { reason, ..need }));
+        if let Some(objection) = objection {
+            tool.escapes.push((
+                format!("{name}: {value}"),
+                format!("`{name}` is set, and {objection}"),
+            ));
         }
         if let Some(path) = value.as_str().filter(|_| rules.written.contains(name)) {
-            let write = Request::new(
-                "write",
-                json!({ "path": locate(folder, path).to_string_lossy() }),
-            );
-            needs.extend(policy.decide(&write)?.needs);
+            let input = json!({ "path": locate(folder, path).to_string_lossy() });
+            let write = ToolCall {
+                tool: "write".into(),
+                input,
+                cwd: None,
+            };
+            tool.writes.push(write.translate(policy)?);
         }
-        add_needs(policy, value, folder, needs)?;
+        describe(policy, value, folder, tool)?;
     }
     (input.as_array().into_iter().flatten())
-        .try_for_each(|item| add_needs(policy, item, folder, needs))
+        .try_for_each(|item| describe(policy, item, folder, tool))
 }
 
 fn stays_beneath(path: &str) -> bool {

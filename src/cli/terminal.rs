@@ -6,8 +6,28 @@ use nix::errno::Errno;
 use nix::sys::termios::{FlushArg, tcflush};
 use nix::unistd::{getpgrp, read, tcgetpgrp};
 
-use super::{Choice, Question};
+use crate::approval::judge::{Opinion, Transcript};
+use crate::approval::{Answer, Asker, Choice, Error, Pending, Question};
 use crate::text::printable;
+
+/// Asks the configured judge, and then the user if there is a terminal.
+#[derive(Default)]
+pub struct Terminal<'a> {
+    /// What the user asked for, for the judge.
+    pub task: Option<&'a str>,
+}
+
+impl Asker for Terminal<'_> {
+    fn consult(&mut self, pending: &Pending) -> Result<Option<Opinion>, Error> {
+        pending.consult_judge(&Transcript::of_task(self.task))
+    }
+
+    fn ask(&mut self, question: &Question) -> Result<Option<Answer>, Error> {
+        let choice = is_attended().then(|| ask(question)).transpose();
+        let failed = |error| Error::Asker(format!("cannot ask at the terminal: {error}").into());
+        Ok(choice.map_err(failed)?.map(Answer::from))
+    }
+}
 
 /// Whether there is a terminal to ask at. A background job would be stopped by reading from it.
 pub fn is_attended() -> bool {
@@ -19,7 +39,7 @@ pub fn is_attended() -> bool {
 }
 
 /// Asks until the answer is one of the choices. An empty line and the end of input deny.
-pub fn ask(question: &Question) -> io::Result<Choice> {
+fn ask(question: &Question) -> io::Result<Choice> {
     let keys: Vec<_> = question
         .choices
         .iter()
