@@ -6,7 +6,7 @@
 use std::fs::File;
 use std::time::Duration;
 
-use super::Error;
+use super::{Error, decide};
 use crate::approval::grants::{Grant, ONE_SHOT_LIFE, Store};
 use crate::approval::{self, Approval, Asker, Granted};
 use crate::classify::Class;
@@ -57,7 +57,7 @@ impl Gate {
         asker: &mut dyn Asker,
     ) -> Result<Clearance, Error> {
         let request = translate()?;
-        let verdict = policy.decide(&request)?;
+        let verdict = decide(policy, &request)?;
         let is_shell = request.command().is_some();
         self.held
             .retain(|grant| grant.terms.expires > Time::now() && grant.file.exists());
@@ -138,7 +138,7 @@ impl Gate {
             lock.lock_shared()
                 .map_err(failed("take a lock in", &access.host.state_dir()))?;
             pause = Some(lock);
-            let now = policy.decide(&translate()?)?;
+            let now = decide(policy, &translate()?)?;
             if (&now.paths, &now.needs) != (&verdict.paths, &verdict.needs) {
                 let reason =
                     "pi-perm: a path in this call has just come to lead elsewhere. Try again.";

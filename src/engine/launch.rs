@@ -1,13 +1,15 @@
 //! The whole way from a request to its exit status.
 
+use std::borrow::Cow;
 use std::io::{self, ErrorKind};
 use std::os::fd::AsFd;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::PathBuf;
 use std::process::{self, ExitStatus};
 
-use super::{Error, aftermath};
+use super::{Error, aftermath, decide, with_registries};
 use crate::approval::{self, Approval, Asker};
+use crate::classify::Class;
 use crate::policy::{Kind, Need, Outcome, Policy, Request, Verdict};
 use crate::sandbox::{self, Afterwards, Plan, Program, Refusal, Sandbox, Spec};
 use crate::text::printable;
@@ -41,11 +43,11 @@ impl Launch<'_> {
     /// thread at work.
     pub fn run(
         self,
-        policy: Policy,
+        mut policy: Policy,
         asker: &mut dyn Asker,
         tell: &dyn Fn(&str),
     ) -> Result<Ended, Error> {
-        let verdict = policy.decide(self.request)?;
+        let verdict = decide(&policy, self.request)?;
         let command = self.request.command();
         let mut spec = Spec::of(
             &verdict,
@@ -75,6 +77,11 @@ impl Launch<'_> {
             .iter()
             .all(|permit| permit.kind != Kind::Unsandboxed)
         {
+            if spec.class >= Class::Other
+                && let Cow::Owned(informed) = with_registries(&policy)
+            {
+                policy = informed;
+            }
             let plan = Plan::new(policy.access, &policy.settings, spec)?;
             for line in command
                 .iter()

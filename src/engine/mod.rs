@@ -6,8 +6,10 @@
 mod aftermath;
 mod gate;
 mod launch;
+mod registries;
 mod suggest;
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::path::{Path, PathBuf};
@@ -15,9 +17,10 @@ use std::path::{Path, PathBuf};
 pub use aftermath::how_to_grant;
 pub use gate::{Clearance, Gate};
 pub use launch::{Ended, Launch};
+pub use registries::{run_read_only, with_registries};
 
 use crate::host::Host;
-use crate::policy::{self, Options, Policy};
+use crate::policy::{self, Kind, Options, Policy, Request, Verdict};
 use crate::{approval, sandbox, store};
 
 /// The most folders whose policy an engine keeps loaded.
@@ -68,7 +71,7 @@ impl Engine {
     }
 
     /// The policy in `folder`, or in the current folder.
-    pub fn policy(&mut self, folder: Option<&Path>) -> Result<&mut Policy, Error> {
+    pub fn policy(&mut self, folder: Option<&Path>) -> Result<&Policy, Error> {
         if self.loaded.len() > MOST_POLICIES {
             self.loaded.clear();
         }
@@ -81,4 +84,18 @@ impl Engine {
             }
         })
     }
+}
+
+/// The verdict on a request that is made in the policy's folder. Every interface gets its verdicts here.
+pub fn decide(policy: &Policy, request: &Request) -> Result<Verdict, Error> {
+    let verdict = policy.decide(request)?;
+    if verdict
+        .needs
+        .iter()
+        .any(|need| need.permit.kind == Kind::Host)
+        && let Cow::Owned(informed) = with_registries(policy)
+    {
+        return Ok(informed.decide(request)?);
+    }
+    Ok(verdict)
 }

@@ -51,7 +51,7 @@ pub struct Host {
     pub home: PathBuf,
     /// The current folder, with symlinks resolved.
     pub cwd: PathBuf,
-    /// The running pi-perm.
+    /// The `pi-perm` binary: the running program, unless one that embeds the engine names another.
     pub binary: Option<PathBuf>,
     /// Shared, since a host is copied several times at each start.
     pub vars: Arc<BTreeMap<OsString, OsString>>,

@@ -17,6 +17,7 @@ mod spelling;
 mod tools;
 mod verdict;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 pub use crate::decision::Decision;
@@ -93,10 +94,12 @@ impl Policy {
             access.open(Path::new("/"), op);
         }
         // Inside a sandbox, the outer one holds the list of hosts.
-        let sets = config.registries().into_iter().filter(|_| !nested);
-        let sets = sets.map(|(name, managers)| (name, registries::find(&access, managers)));
+        let settings = match nested {
+            true => config.settings(BTreeMap::new()),
+            false => config.settings(registries::find_all(&access, &config)),
+        };
         Ok(Self {
-            settings: config.settings(sets.collect()),
+            settings,
             access,
             judge: config.judge(),
             mode,

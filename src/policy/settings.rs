@@ -91,7 +91,8 @@ impl Settings {
 
     /// A sentence for each language's set that found no host.
     pub fn empty_sets(&self) -> impl Iterator<Item = String> {
-        let empty = (self.registries.iter()).filter(|(_, found)| found.hosts.is_empty());
+        let empty = (self.registries.iter())
+            .filter(|(_, found)| found.hosts.is_empty() && found.queries.is_empty());
         empty.map(|(name, found)| {
             format!(
                 "@{name} stands for no host: {}. List your registry's hosts in `outbound` instead; \

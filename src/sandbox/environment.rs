@@ -15,14 +15,19 @@ pub fn scrub(
     settings: &Settings,
     permits: &[&Permit],
 ) -> (BTreeMap<OsString, OsString>, Vec<OsString>) {
-    let mut kept = BTreeMap::clone(&host.vars);
-    let removed = kept.extract_if(.., |name, value| {
+    // No secret is copied, so that the guard has only the original to wipe.
+    let (removed, kept): (Vec<_>, Vec<_>) = host.vars.iter().partition(|(name, value)| {
         is_secret_variable(name, value)
             && !name_listed(&settings.keep_env, name)
             && !permits
                 .iter()
-                .any(|p| p.kind == Kind::Env && *name == *p.resource)
+                .any(|p| p.kind == Kind::Env && **name == *p.resource)
     });
-    let removed = removed.map(|(name, _)| name).collect();
-    (kept, removed)
+    let kept = kept
+        .into_iter()
+        .map(|(name, value)| (name.clone(), value.clone()));
+    (
+        kept.collect(),
+        removed.into_iter().map(|(name, _)| name.clone()).collect(),
+    )
 }

@@ -15,7 +15,7 @@ use crate::policy::settings::Settings;
 use crate::policy::{Kind, Permit, Verdict, registries};
 
 /// What the verdict and the approval have settled about one command.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Spec<'a> {
     /// The class whose sandbox it runs in.
     pub class: Class,

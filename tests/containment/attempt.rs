@@ -9,7 +9,7 @@ use crate::common::{Fixture, Ran};
 
 /// Runs each line of `attempts`, and prints those that raise no `OSError`.
 const RUNNER: &str = r#"
-import os, sys, socket, shutil, subprocess, threading, time, ctypes
+import errno, os, sys, socket, shutil, subprocess, threading, time, ctypes
 from os import *
 from builtins import open
 H, W, T = environ['HOME'], getcwd(), environ['TMPDIR']
@@ -26,9 +26,13 @@ for line in open('attempts').read().splitlines():
         print('DID', line, flush=True)
     except OSError as error:
         print('DID NOT', line, error, file=sys.stderr, flush=True)
+        print('ERRNO', errno.errorcode.get(error.errno), line, flush=True)
     chdir(W)
 print('FINISHED')
 "#;
+
+/// What the sandbox answers when it refuses.
+const REFUSALS: [&str; 3] = ["EACCES ", "EPERM ", "EXDEV "];
 
 pub const ATTEMPT: &str = "python3 attempt.py";
 
@@ -47,6 +51,17 @@ pub fn judge(ran: &Ran, allowed: &[&str]) {
             .filter_map(|line| line.strip_prefix("DID ")),
     );
     assert_eq!(done, allowed, "{}", ran.stderr);
+    // Any other error would mean that the attempt was at fault, and the sandbox never tried.
+    for failure in ran
+        .stdout
+        .lines()
+        .filter_map(|line| line.strip_prefix("ERRNO "))
+    {
+        assert!(
+            REFUSALS.iter().any(|errno| failure.starts_with(errno)),
+            "{failure}"
+        );
+    }
     assert!(!ran.leaks(), "{ran:#?}");
 }
 

@@ -20,7 +20,7 @@ impl Fixture {
         self.env = vec![("PATH", path)];
     }
 
-    /// A stand-in for a package manager, which notes each time that it is run.
+    /// A stand-in for a package manager, which tries to leave a mark in home.
     fn manager(&self, path: &str, script: &str) {
         let noting = "echo \"$PWD ${NODE_OPTIONS-}\" >> ~/asked";
         let file = self.write(path, format!("#!/bin/sh\n{noting}\n{script}"));
@@ -104,18 +104,35 @@ fn the_default_is_the_one_that_the_real_npm_has() {
 }
 
 #[test]
-fn a_manager_is_asked_once_from_a_neutral_place_and_only_for_its_set() {
+fn a_manager_is_asked_once_read_only_and_only_when_its_answer_matters() {
     let mut f = Fixture::using("@github");
-    f.manager("~/tools/npm", "echo https://default.example/");
+    f.write("~/notes", "private");
+    let neutral = r#"test "$PWD ${NODE_OPTIONS-}" = "/ " && ! cat ~/notes"#;
+    f.manager(
+        "~/tools/npm",
+        &format!("{neutral} && echo https://run$$.example/"),
+    );
     f.put_first_on_path("~/tools");
     f.env.push(("NODE_OPTIONS", "--require ./hook.js".into()));
-    f.exec("true").ok();
-    assert!(!f.exists("~/asked"));
+    let answers = "~/.local/state/pi-perm/registries";
+    f.exec("make --version").ok();
+    assert!(!f.exists(answers));
 
     f.config("[network]\noutbound = ['@npm']");
-    f.exec("true").ok();
-    assert_eq!(f.set("@npm"), json!(["default.example:443"]));
-    assert_eq!(f.read("~/asked"), "/ \n");
+    f.exec("ls").ok();
+    f.expect("standard", "allow", &["ls", "make"]);
+    assert!(!f.exists(answers));
+
+    f.expect("standard", "ask", &["curl https://other.example"]);
+    assert!(f.exists(answers));
+    let first = f.set("@npm");
+    assert!(first[0].as_str().unwrap().starts_with("run"), "{first}");
+    assert_eq!(f.set("@npm"), first);
+    assert!(!f.exists("~/asked"));
+
+    std::fs::remove_dir_all(f.path(answers)).unwrap();
+    f.exec("make --version").ok();
+    assert!(f.exists(answers));
 }
 
 #[test]
@@ -147,8 +164,8 @@ fn a_manager_that_a_command_could_have_written_is_never_run() {
     }
     f.manager("~/tools/npm", "echo https://default.example");
     f.put_first_on_path("~/tools");
-    f.run(&["status", "--mode", "bypass"]).ok();
-    assert!(!f.exists("~/asked"));
+    let status = f.run(&["status", "--mode", "bypass"]).ok();
+    assert!(!status.contains("default.example"), "{status}");
     assert_eq!(f.set("@npm"), json!(["default.example:443"]));
 }
 

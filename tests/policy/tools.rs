@@ -160,3 +160,25 @@ fn other_tools_follow_the_rules_and_then_the_mode() {
         "allow"
     );
 }
+
+#[test]
+fn check_asks_about_what_a_subagent_call_does_outside_the_sandbox() {
+    let f = Fixture::new();
+    let decide = |mode, input| f.call(mode, "subagent", input)["decision"].take();
+    assert_eq!(
+        decide("standard", json!({ "agent": "scout", "task": "look" })),
+        "allow"
+    );
+    assert_eq!(decide("standard", json!({ "workflow": "build" })), "ask");
+    assert_eq!(
+        decide(
+            "standard",
+            json!({ "tasks": [{ "output": ".git/hooks/pre-commit" }] })
+        ),
+        "ask"
+    );
+    assert_eq!(
+        decide("bypassPermissions", json!({ "workflow": "build" })),
+        "allow"
+    );
+}

@@ -60,6 +60,45 @@ fn proxy() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn guard() {
+    check(&parsers::guard::PARSER, 10_000);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn socket_addresses() {
+    use pi_perm::sandbox::linux::parse::Address;
+    let internet = |text: &str| Address::Internet(text.parse().unwrap());
+    let v6 = |last: &[u8]| [&[0, 80][..], &vec![0; 20 - last.len()], last].concat();
+    for (family, rest, expected) in [
+        (
+            libc::AF_INET,
+            vec![0, 80, 10, 0, 0, 1],
+            internet("10.0.0.1:80"),
+        ),
+        (libc::AF_INET, vec![0, 80, 10, 0, 0], Address::Other),
+        (libc::AF_INET6, v6(&[1]), internet("[::1]:80")),
+        (
+            libc::AF_INET6,
+            v6(&[255, 255, 10, 0, 0, 1]),
+            internet("10.0.0.1:80"),
+        ),
+        (
+            libc::AF_UNIX,
+            b"/a\0/b".into(),
+            Address::Path("/a".as_ref()),
+        ),
+        (libc::AF_UNIX, b"\0a\0".into(), Address::Abstract(b"a\0")),
+        (libc::AF_UNIX, vec![], Address::Other),
+        (libc::AF_UNSPEC, vec![0, 80, 10, 0, 0, 1], Address::Other),
+    ] {
+        let bytes = [&(family as u16).to_ne_bytes()[..], &rest].concat();
+        assert_eq!(Address::parse(&bytes), expected);
+    }
+}
+
+#[test]
 fn sbpl() {
     check(&parsers::sbpl::PARSER, 300);
 }

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::agents::pi::ToolCall;
 use crate::cli::Finished;
-use crate::engine::Engine;
+use crate::engine::{self, Engine};
 use crate::policy::Verdict;
 
 /// The longest line of a batch. It is far above any command, since a `write` carries its file.
@@ -47,7 +47,7 @@ fn answer(engine: &mut Engine, line: &[u8]) -> Result<String, Box<dyn Error>> {
 
 pub fn decide(engine: &mut Engine, call: &ToolCall) -> Result<Verdict, Box<dyn Error>> {
     let policy = engine.policy(call.cwd.as_deref())?;
-    Ok(policy.decide(&call.translate(policy)?)?)
+    Ok(engine::decide(policy, &call.translate(policy)?)?)
 }
 
 /// The verdict on a request that could not be decided.

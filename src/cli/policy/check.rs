@@ -8,7 +8,7 @@ use clap::Args;
 use super::batch;
 use crate::classify::{Command, PathOp};
 use crate::cli::{Finished, Scope};
-use crate::engine::Engine;
+use crate::engine::{self, Engine};
 use crate::host::Host;
 use crate::policy::{Decision, Kind, Policy, Setting, Verdict};
 use crate::text::{printable, printable_path, shell_word};
@@ -43,7 +43,7 @@ impl Arguments {
             return batch::serve(&mut Engine::new(host, options)?);
         }
         let policy = Policy::load(host, &options)?;
-        let verdict = policy.decide(&Command::from_words(self.command).into())?;
+        let verdict = engine::decide(&policy, &Command::from_words(self.command).into())?;
         let mut out = Vec::new();
         if self.json {
             serde_json::to_writer(&mut out, &verdict)?;

@@ -31,7 +31,7 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn run(self, host: &Host) -> Finished {
-        let policy = self.scope.policy(host)?;
+        let policy = crate::engine::with_registries(&self.scope.policy(host)?).into_owned();
         if self.json {
             return super::print_json(&as_json(&policy));
         }

@@ -113,7 +113,7 @@ pub fn launch(order: Launch, policy: Policy, task: Option<&str>) -> Finished {
 }
 
 /// Ends this process as the command ended, by the same signal if it was one.
-fn end_like(status: ExitStatus) -> ExitCode {
+pub fn end_like(status: ExitStatus) -> ExitCode {
     if let Some(signal) = status.signal() {
         sandbox::die_of(signal);
     }

@@ -31,6 +31,9 @@ pub enum RunCommand {
     /// Try each promise on this host, and say what holds and how
     #[command(after_help = "Example:\n  pi-perm doctor")]
     Doctor(doctor::Doctor),
+    /// Run a program in the read-only sandbox, to ask it for its registry
+    #[command(hide = true)]
+    ReadOnly { argv: Vec<std::ffi::OsString> },
 }
 
 impl RunCommand {
@@ -40,6 +43,9 @@ impl RunCommand {
             Self::Profile(profile) => profile.run(host),
             Self::Explain(explain) => explain.run(host),
             Self::Doctor(doctor) => doctor.run(host),
+            Self::ReadOnly { argv } => {
+                Ok(exec::end_like(crate::engine::run_read_only(host, argv)?))
+            }
         }
     }
 }

@@ -8,6 +8,7 @@ use clap::{Args, ValueEnum};
 
 use crate::classify::Command;
 use crate::cli::{Finished, Scope};
+use crate::engine;
 use crate::host::{Host, System};
 use crate::policy::Decision;
 use crate::sandbox::{Plan, Sandbox, Spec, macos};
@@ -45,10 +46,10 @@ impl Profile {
             }
             _ => {}
         }
-        let policy = self.scope.policy(&host)?;
+        let policy = engine::with_registries(&self.scope.policy(&host)?).into_owned();
         let command = Command::from_words(self.words);
         let text = command.text();
-        let verdict = policy.decide(&command.into())?;
+        let verdict = engine::decide(&policy, &command.into())?;
         if verdict.decision != Decision::Allow {
             writeln!(
                 io::stderr(),

@@ -24,6 +24,8 @@ pub struct Secrets {
     pub links: Vec<PathBuf>,
     /// Files with a secret's name that are none for as long as the command runs.
     cleared: HashSet<PathBuf>,
+    /// Whether a file counts as no secret if git holds its contents.
+    consults_git: bool,
 }
 
 impl Secrets {
@@ -42,6 +44,7 @@ impl Secrets {
                 .collect(),
             links: Vec::new(),
             cleared: HashSet::new(),
+            consults_git: true,
         };
         for (place, found) in here.secrets.iter().chain(of_tools).filter_map(parse) {
             // A variable set to /dev/null, as a way to switch a file off, names no secret.
@@ -59,7 +62,7 @@ impl Secrets {
         }
         Self::has_secret_name(places, real)
             && !self.cleared.contains(real)
-            && holds_secret(places, real)
+            && holds_secret(places, real, self.consults_git)
     }
 
     /// Whether a file at `real` would be a secret, depending on what is in it.
@@ -101,6 +104,12 @@ impl Secrets {
         self.cleared.insert(real);
     }
 
+    /// From now on, git vouches only for the files that are cleared already. A running command can
+    /// write any pack, and a fault in the pack parser must not give it the guard's rights.
+    pub fn stop_consulting_git(&mut self) {
+        self.consults_git = false;
+    }
+
     /// Makes a real path a secret by its place, as the target of a link with a secret's name is.
     pub fn add(&mut self, path: PathBuf) {
         self.places.push(Place {
@@ -116,11 +125,13 @@ impl Secrets {
 }
 
 /// Whether there is something to hide in a file with a secret's name. In doubt there is.
-fn holds_secret(places: &Places, real: &Path) -> bool {
+fn holds_secret(places: &Places, real: &Path, consults_git: bool) -> bool {
     let metadata = match fs::symlink_metadata(real) {
         Ok(link) if link.is_symlink() => {
             let target = resolve(real);
-            return target.exists && !target.real.is_dir() && holds_secret(places, &target.real);
+            return target.exists
+                && !target.real.is_dir()
+                && holds_secret(places, &target.real, consults_git);
         }
         Ok(metadata) => metadata,
         Err(error) => return error.kind() != ErrorKind::NotFound,
@@ -134,7 +145,8 @@ fn holds_secret(places: &Places, real: &Path) -> bool {
         return true;
     }
     let name = real.file_name().unwrap_or_default();
-    !is_public_key(name, &contents) && !git::has_blob(&places.workspace.roots, real, &contents)
+    !(is_public_key(name, &contents)
+        || consults_git && git::has_blob(&places.workspace.roots, real, &contents))
 }
 
 fn is_public_key(name: &OsStr, contents: &[u8]) -> bool {

@@ -3,6 +3,7 @@
 
 mod blobs;
 pub mod config;
+mod entries;
 mod index;
 mod inert;
 mod layout;
@@ -11,6 +12,7 @@ mod programs;
 mod pushes;
 
 pub use blobs::has_blob;
+pub use entries::{COMMON_DIR, CONFIGS, is_sample, obeyed_entries};
 pub use index::for_each_tracked;
 pub use inert::{Repository, Unsafe, check_pointer};
 pub use layout::{Role, completes_git_dir, git_dir_of, is_repository, role, store_outside};

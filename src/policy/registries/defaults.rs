@@ -1,16 +1,11 @@
 //! The registry that a package manager uses when nothing chooses one, as the manager itself has it.
 
 use std::env;
-use std::fs::File;
-use std::io::{self, Read, Seek};
+use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use nix::sys::signal::{Signal, killpg};
-use nix::unistd::Pid;
 use serde::{Deserialize, Serialize};
 
 use super::is_beyond_commands;
@@ -20,12 +15,10 @@ use crate::policy::Decision;
 use crate::policy::access::hosts::{Endpoint, Manager, sets};
 use crate::policy::access::{Access, Op};
 use crate::policy::git::read_small;
-use crate::store::{self, failed};
+use crate::store;
 use crate::text::printable_path;
 
 const VERSION: u32 = 1;
-const PATIENCE: Duration = Duration::from_secs(10);
-const MOST_BYTES: u64 = 64 << 10;
 /// How long a program's answer is kept, and how long its failure to give one.
 const ANSWER_LASTS: Duration = Duration::from_secs(24 * 60 * 60);
 const SILENCE_LASTS: Duration = Duration::from_secs(60);
@@ -33,6 +26,8 @@ const SILENCE_LASTS: Duration = Duration::from_secs(60);
 /// Why no default was found.
 #[derive(Debug, thiserror::Error)]
 pub enum Gap {
+    #[error("its package manager has not been asked")]
+    Unasked(Query),
     #[error("{0} is not on PATH, or only where a command could write it")]
     Missing(String),
     #[error("{0} did not name its registry")]
@@ -50,16 +45,39 @@ struct Kept {
     hosts: Vec<String>,
 }
 
+/// A question for a package manager. The engine puts it, since a policy starts no program.
+#[derive(Debug, Clone)]
+pub struct Query {
+    pub argv: Vec<OsString>,
+    pub environment: Vec<(OsString, OsString)>,
+    /// Where the answer is kept.
+    pub file: PathBuf,
+    is_bare: bool,
+}
+
+impl Query {
+    /// The answer that is kept, unless it is too old.
+    pub fn kept(file: &Path) -> Option<Vec<Endpoint>> {
+        let (hosts, age) = (load(file)?, store::age(file)?);
+        (age < SILENCE_LASTS || (age < ANSWER_LASTS && !hosts.is_empty())).then_some(hosts)
+    }
+
+    /// Keeps the hosts in what the program printed.
+    pub fn keep(&self, output: &str) -> Result<(), store::Error> {
+        keep(&self.file, hosts_in(output, self.is_bare)).map(drop)
+    }
+}
+
 pub fn of(access: &Access, manager: &Manager) -> Result<Vec<Endpoint>, Gap> {
     let folder = (manager.records.iter()).find_map(|place| access.host.expand(place));
     match (manager.ask.first(), folder) {
-        (Some(program), _) => asked(access, manager, program),
+        (Some(program), _) => answered(access, manager, program),
         (None, Some(folder)) => recorded(access, folder),
         (None, None) => Ok(Vec::new()),
     }
 }
 
-fn asked(access: &Access, manager: &Manager, name: &str) -> Result<Vec<Endpoint>, Gap> {
+fn answered(access: &Access, manager: &Manager, name: &str) -> Result<Vec<Endpoint>, Gap> {
     let mut candidates = path_folders(access).map(|folder| folder.join(name));
     let program = candidates.find(|file| file.is_file() && is_sound_program(access, file));
     let program = program.ok_or_else(|| Gap::Missing(name.to_owned()))?;
@@ -68,21 +86,9 @@ fn asked(access: &Access, manager: &Manager, name: &str) -> Result<Vec<Endpoint>
         access,
         &[question.as_bytes(), program.as_os_str().as_bytes()],
     );
-    let fresh = || {
-        let (hosts, age) = (load(&file)?, store::age(&file)?);
-        (age < SILENCE_LASTS || (age < ANSWER_LASTS && !hosts.is_empty())).then_some(hosts)
+    let Some(hosts) = Query::kept(&file) else {
+        return Err(Gap::Unasked(query(access, manager, program, file)));
     };
-    let ask = || {
-        let folder = file.parent().unwrap_or(&file);
-        let _turn = store::lock(folder)?;
-        if let Some(hosts) = fresh() {
-            return Ok(hosts);
-        }
-        let output = tempfile::tempfile_in(folder).map_err(failed("write", folder))?;
-        let answer = run(command(access, manager, &program), output).unwrap_or_default();
-        keep(&file, hosts_in(&answer, manager.bare))
-    };
-    let hosts = fresh().map_or_else(ask, Ok)?;
     if hosts.is_empty() {
         return Err(Gap::Silent(name.to_owned()));
     }
@@ -129,47 +135,31 @@ fn is_sound_program(access: &Access, file: &Path) -> bool {
     is_sound(access, file) && beside.filter(|folder| folder.exists()).all(is_safe)
 }
 
-/// The question, put so that nothing of a command's making is run or read: it is not confined.
-fn command(access: &Access, manager: &Manager, program: &Path) -> Command {
+/// The question, put so that nothing of a command's making is run or read: a planted program or
+/// setting could otherwise name any host as the registry.
+fn query(access: &Access, manager: &Manager, program: PathBuf, file: PathBuf) -> Query {
     let host = &access.host;
     let next = manager.interpreter.as_ref().unwrap_or(&manager.ask[0]);
     let folders =
         path_folders(access).filter(|folder| is_sound_program(access, &folder.join(next)));
     let path = env::join_paths(folders).unwrap_or_default();
-    let mut command = Command::new(program);
-    let passed = sets().passed.iter().filter_map(|name| {
+    let mut environment = vec![
+        ("HOME".into(), host.home.clone().into()),
+        ("PATH".into(), path),
+    ];
+    environment.extend(sets().passed.iter().filter_map(|name| {
         let folder = host.locate(&format!("${name}"))?;
-        is_beyond_commands(access, &folder).then_some((name, folder.real))
-    });
-    command
-        .args(&manager.ask[1..])
-        .current_dir("/")
-        .env_clear()
-        .env("HOME", &host.home)
-        .env("PATH", path)
-        .envs(passed)
-        .envs(&sets().asked_with);
-    command
-}
-
-/// What the command prints, if it succeeds in time. A file takes the output, since waiting on a
-/// pipe would take a thread, and this process may go on to fork.
-fn run(mut command: Command, mut output: File) -> io::Result<String> {
-    command.stdin(Stdio::null()).stderr(Stdio::null());
-    let mut child = (command.stdout(output.try_clone()?).process_group(0)).spawn()?;
-    let start = Instant::now();
-    while child.try_wait()?.is_none() {
-        if start.elapsed() > PATIENCE {
-            killpg(Pid::from_raw(child.id().cast_signed()), Signal::SIGKILL)?;
-            break;
-        }
-        std::thread::sleep(Duration::from_millis(5));
+        is_beyond_commands(access, &folder).then(|| (name.into(), folder.real.into()))
+    }));
+    environment.extend((sets().asked_with.iter()).map(|(name, value)| (name.into(), value.into())));
+    let arguments = manager.ask[1..].iter().map(OsString::from);
+    let argv = [program.into()].into_iter().chain(arguments).collect();
+    Query {
+        argv,
+        environment,
+        file,
+        is_bare: manager.bare,
     }
-    if !child.wait()?.success() {
-        return Ok(String::new());
-    }
-    output.rewind()?;
-    io::read_to_string(output.take(MOST_BYTES))
 }
 
 /// Reads the records that `path` holds or is part of, before a command may write there.

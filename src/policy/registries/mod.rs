@@ -6,6 +6,7 @@
 mod defaults;
 mod settings;
 
+use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -13,10 +14,11 @@ use nix::unistd::{AccessFlags, access, geteuid};
 
 use super::access::hosts::{Endpoint, Manager, sets};
 use super::access::{Access, Op, lists};
+use super::config::Config;
 use super::git::read_small;
 use crate::host::paths::{Resolved, name_listed, within};
 use crate::text::printable_path;
-pub use defaults::settle_records_in;
+pub use defaults::{Query, settle_records_in};
 use settings::Setting;
 
 /// What a language's set came to.
@@ -25,10 +27,18 @@ pub struct Found {
     pub hosts: Vec<Endpoint>,
     /// Why a source gave nothing, as phrases. None quotes a value, which may hold a credential.
     pub gaps: Vec<String>,
+    /// What the package managers have yet to be asked. `hosts` lacks their answers.
+    pub queries: Vec<Query>,
 }
 
-/// Looks up the set whose sources are `managers`.
-pub fn find(access: &Access, managers: &[Manager]) -> Found {
+/// Looks up each set that the config names.
+pub fn find_all(access: &Access, config: &Config) -> BTreeMap<String, Found> {
+    let sets = config.registries().into_iter();
+    sets.map(|(name, managers)| (name, find(access, managers)))
+        .collect()
+}
+
+fn find(access: &Access, managers: &[Manager]) -> Found {
     let mut found = Found::default();
     for manager in managers {
         let chosen = found.read_settings(access, manager);
@@ -43,6 +53,7 @@ pub fn find(access: &Access, managers: &[Manager]) -> Found {
             Some(_) => {}
             None => match defaults::of(access, manager) {
                 Ok(hosts) => found.add(hosts),
+                Err(defaults::Gap::Unasked(query)) => found.queries.push(query),
                 Err(gap) => found.gaps.push(gap.to_string()),
             },
         }

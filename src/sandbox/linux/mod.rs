@@ -8,17 +8,21 @@ mod filter;
 mod guard;
 mod kernel;
 mod layout;
+mod proxy;
 mod rules;
 mod start;
 mod supervisor;
 mod sys;
 
+#[cfg(feature = "internals")]
+pub use guard::parse;
 pub use kernel::{Kernel, is_nested};
 pub use sys::die_of;
 #[cfg(all(target_env = "gnu", target_feature = "crt-static"))]
 pub use sys::use_built_in_name_services;
 
 use layout::{Layout, Reads};
+use proxy::ProxyProcess;
 use rules::Rules;
 use start::Start;
 
@@ -88,14 +92,16 @@ impl Sandbox {
 
     /// Runs the program. Unless there is a guard, this process becomes it and never returns.
     pub fn run(
-        self,
+        mut self,
         program: &Program,
         afterwards: Option<Afterwards<'_>>,
     ) -> Result<Report, Error> {
         if self.enforcer == Enforcer::Guard {
-            return supervisor::run(move |channel, mask| {
-                guard::run(self, program, afterwards, channel, mask)
-            });
+            let proxy = ProxyProcess::start(&mut self, program)?;
+            return supervisor::run(
+                proxy.as_ref().map(|proxy| proxy.pid),
+                move |channel, mask| guard::run(self, program, proxy, afterwards, channel, mask),
+            );
         }
         let start = Start::prepare(&self, Rules::for_command(&self, None)?, program)?;
         if self.enforcer == Enforcer::Outer && self.plan.access.read_only {

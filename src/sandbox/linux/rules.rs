@@ -5,7 +5,7 @@ use std::ffi::OsStr;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use landlock::{
     ABI, AccessFs, AccessNet, BitFlags, CompatLevel, Compatible, PathBeneath, Ruleset, RulesetAttr,
@@ -124,6 +124,15 @@ impl Rules {
         Ok(rules)
     }
 
+    /// Allows reading these paths, and nothing else.
+    pub fn for_reading(kernel: Kernel, paths: &[PathBuf]) -> Result<Self, Error> {
+        let mut rules = Self::new(Self::start(kernel.has_scopes())?, kernel, Rights::EMPTY)?;
+        for path in paths {
+            rules.allow_path(path, AccessFs::ReadFile | AccessFs::ReadDir)?;
+        }
+        Ok(rules)
+    }
+
     /// Allows making a socket beneath `folder`, and nowhere else.
     pub fn for_binding(folder: BorrowedFd<'_>) -> Result<Self, Error> {
         let handled = AccessFs::MakeSock.into();
@@ -154,16 +163,15 @@ impl Rules {
     }
 
     fn of(ruleset: Ruleset, handled: Rights) -> Result<Self, Error> {
-        let ruleset = ruleset.create()?;
+        // From here on, best effort only leaves out of a file's rule the rights of a folder.
+        let ruleset = ruleset.create()?.set_compatibility(CompatLevel::BestEffort);
         Ok(Self { ruleset, handled })
     }
 
     fn allow(&mut self, object: impl AsFd, rights: Rights) -> Result<(), Error> {
         let rights = rights & self.handled;
         if !rights.is_empty() {
-            // With best effort, the library leaves out the rights that only a folder can have.
-            let rule = PathBeneath::new(object, rights).set_compatibility(CompatLevel::BestEffort);
-            (&mut self.ruleset).add_rule(rule)?;
+            (&mut self.ruleset).add_rule(PathBeneath::new(object, rights))?;
         }
         Ok(())
     }

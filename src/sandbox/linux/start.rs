@@ -1,11 +1,12 @@
 //! The last steps before a process becomes the command.
 
 use std::convert::Infallible;
-use std::ffi::{CString, OsStr};
+use std::ffi::{CString, OsStr, OsString};
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::{io, ptr};
 
+use memchr::memmem;
 use nix::errno::Errno;
 use nix::sys::prctl;
 use nix::sys::signal::Signal;
@@ -83,4 +84,23 @@ pub fn shed_privileges(plan: &Plan) -> Result<(), Error> {
     let keep = if geteuid().is_root() { ROOT_KEEPS } else { 0 };
     sys::limit_capabilities(keep).map_err(cannot("drop capabilities"))?;
     sys::close_on_exec_except(&plan.jobserver()).map_err(cannot("close inherited descriptors"))
+}
+
+/// Overwrites the values of the variables that the command does not get, so that a fault which
+/// lets it read this process's memory yields none of them. One that the command's own text spells
+/// out stays, since the audit log must go on redacting it.
+pub fn forget_secrets(plan: &Plan, program: &Program) {
+    for name in &plan.removed {
+        let value = plan
+            .access
+            .host
+            .vars
+            .get(name)
+            .map_or(&[][..], |it| it.as_bytes());
+        let spells_it = |word: &OsString| memmem::find(word.as_bytes(), value).is_some();
+        if !program.argv.iter().any(spells_it) {
+            sys::wipe(value);
+            sys::wipe_variable(name);
+        }
+    }
 }

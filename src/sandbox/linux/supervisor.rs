@@ -12,7 +12,7 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::{SigSet, SigmaskHow, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::sys::wait::waitpid;
-use nix::unistd::{ForkResult, dup2_stdin, dup2_stdout, fork};
+use nix::unistd::{ForkResult, Pid, dup2_stdin, dup2_stdout, fork};
 use serde::{Deserialize, Serialize};
 
 use super::sys;
@@ -32,7 +32,7 @@ pub enum Ending {
 
 /// Forks the guard, which gets its end of a channel and the signal mask that the command should
 /// start with, and waits until the command has ended.
-pub fn run(guard: impl FnOnce(UnixStream, SigSet)) -> Result<Report, Error> {
+pub fn run(proxy: Option<Pid>, guard: impl FnOnce(UnixStream, SigSet)) -> Result<Report, Error> {
     let (channel, guards_end) = UnixStream::pair().map_err(cannot("start the guard"))?;
     let signals = SigSet::from_iter(PASSED_ON);
     let mask = signals
@@ -64,9 +64,11 @@ pub fn run(guard: impl FnOnce(UnixStream, SigSet)) -> Result<Report, Error> {
         },
         lingers: false,
     });
-    // In a container there may be no init to reap it.
+    // In a container there may be no init to reap them.
     if !matches!(ending, Ending::Ended { lingers: true, .. }) {
         let _ = waitpid(pid, None);
+        let _ =
+            proxy.map(|proxy| sys::kill(proxy, libc::SIGKILL).and_then(|()| waitpid(proxy, None)));
     }
     match ending {
         Ending::Failed(message) => Err(Error::Host(message)),

@@ -1,20 +1,30 @@
-//! Thin, safe wrappers for the system calls that neither `std` nor `nix` has.
+//! Thin, safe wrappers for the system calls that `std`, `nix` and `rustix` lack, or offer only for
+//! some of the values that a command may pass.
 
-use std::ffi::{CStr, c_int, c_long, c_void};
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
+use std::ffi::{CStr, CString, OsStr, c_int, c_long, c_void};
+use std::io::IoSlice;
+use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd, RawFd};
+use std::os::unix::ffi::OsStrExt;
 use std::ptr;
 
 use nix::Result;
 use nix::errno::Errno;
 use nix::sys::resource::{Resource, setrlimit};
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
+use nix::sys::uio::{RemoteIoVec, process_vm_writev};
 use nix::unistd::Pid;
+use rustix::process::PidfdFlags;
+use rustix::thread::{CapabilitySet, CapabilitySets, capabilities, set_capabilities};
 use seccompiler::sock_filter;
 
 /// Takes charge of the descriptor that a system call has just returned.
 fn owned(returned: c_long) -> Result<OwnedFd> {
     // SAFETY: every caller passes the result of a call that makes a new descriptor.
     Errno::result(returned).map(|fd| unsafe { OwnedFd::from_raw_fd(fd as RawFd) })
+}
+
+pub fn errno(error: rustix::io::Errno) -> Errno {
+    Errno::from_raw(error.raw_os_error())
 }
 
 fn done(returned: impl Into<c_long>) -> Result<()> {
@@ -43,18 +53,17 @@ pub fn unknown_prctl(option: u32) -> Result<()> {
 /// Limits the calling thread to those of its capabilities that are in the mask `keep`. Under
 /// `no_new_privs` no `execve` gives the others back, not even to uid 0.
 pub fn limit_capabilities(keep: u32) -> Result<()> {
-    const VERSION_3: u32 = 0x2008_0522;
-    let mut header = [VERSION_3, 0];
-    // Effective, permitted and inheritable: of the low 32 capabilities, then of the high ones.
-    let mut sets = [0u32; 6];
-    // SAFETY: both arrays have the layout that version 3 of the interface reads and writes.
-    done(unsafe { libc::syscall(libc::SYS_capget, header.as_mut_ptr(), sets.as_mut_ptr()) })?;
-    if sets == [0; 6] {
+    let held = capabilities(None).map_err(errno)?;
+    if (held.effective | held.permitted | held.inheritable).is_empty() {
         return Ok(());
     }
-    let sets = [sets[0] & keep, sets[1] & keep, 0, 0, 0, 0];
-    // SAFETY: as above.
-    done(unsafe { libc::syscall(libc::SYS_capset, header.as_mut_ptr(), sets.as_ptr()) })
+    let keep = CapabilitySet::from_bits_retain(keep.into());
+    let sets = CapabilitySets {
+        effective: held.effective & keep,
+        permitted: held.permitted & keep,
+        inheritable: CapabilitySet::empty(),
+    };
+    set_capabilities(None, sets).map_err(errno)
 }
 
 /// Marks every descriptor above 2, but those in `keep`, to be closed by `execve`.
@@ -167,8 +176,8 @@ pub fn install_filter(filter: &[sock_filter], listen: bool) -> Result<Option<Own
 }
 
 pub fn pidfd_open(process: Pid) -> Result<OwnedFd> {
-    // SAFETY: the call takes only integers.
-    owned(unsafe { libc::syscall(libc::SYS_pidfd_open, process.as_raw(), 0u32) })
+    let process = rustix::process::Pid::from_raw(process.as_raw().max(0)).ok_or(Errno::EINVAL)?;
+    rustix::process::pidfd_open(process, PidfdFlags::empty()).map_err(errno)
 }
 
 /// A copy of another process's descriptor.
@@ -198,47 +207,6 @@ pub fn reap() -> Result<Option<(Pid, c_int)>> {
     Ok((pid != 0).then(|| (Pid::from_raw(pid), status)))
 }
 
-pub fn flock(file: impl AsFd, operation: c_int) -> Result<()> {
-    // SAFETY: the call takes only integers.
-    done(unsafe { libc::flock(file.as_fd().as_raw_fd(), operation) })
-}
-
-pub fn renameat2(
-    from: (BorrowedFd<'_>, &CStr),
-    to: (BorrowedFd<'_>, &CStr),
-    flags: u32,
-) -> Result<()> {
-    let (old, new) = (from.0.as_raw_fd(), to.0.as_raw_fd());
-    // SAFETY: both names end in NUL.
-    done(unsafe {
-        libc::syscall(
-            libc::SYS_renameat2,
-            old,
-            from.1.as_ptr(),
-            new,
-            to.1.as_ptr(),
-            flags,
-        )
-    })
-}
-
-/// Sets an extended attribute, or removes it if there is no value.
-pub fn change_xattr(path: &CStr, name: &CStr, value: Option<(&[u8], c_int)>) -> Result<()> {
-    // SAFETY: both strings end in NUL, and the value's length is passed with it.
-    done(unsafe {
-        match value {
-            Some((value, flags)) => libc::setxattr(
-                path.as_ptr(),
-                name.as_ptr(),
-                value.as_ptr().cast(),
-                value.len(),
-                flags,
-            ),
-            None => libc::removexattr(path.as_ptr(), name.as_ptr()),
-        }
-    })
-}
-
 pub fn socket(domain: c_int, kind: c_int, protocol: c_int) -> Result<OwnedFd> {
     // SAFETY: the call takes only integers.
     owned(unsafe { libc::socket(domain, kind | libc::SOCK_CLOEXEC, protocol) }.into())
@@ -266,11 +234,6 @@ pub fn connect(socket: impl AsFd, address: &[u8]) -> Result<()> {
             address.len() as _,
         )
     })
-}
-
-pub fn listen(socket: impl AsFd, backlog: c_int) -> Result<()> {
-    // SAFETY: the call takes only integers.
-    done(unsafe { libc::listen(socket.as_fd().as_raw_fd(), backlog) })
 }
 
 /// The number of the terminal whose master this is.
@@ -319,4 +282,29 @@ pub fn use_built_in_name_services() {
 pub fn exit(status: c_int) -> ! {
     // SAFETY: ending the process breaks no invariant.
     unsafe { libc::_exit(status) }
+}
+
+/// Has the kernel zero bytes that many owners share. Nothing may rely on their value afterwards.
+pub fn wipe(bytes: &[u8]) {
+    let place = RemoteIoVec {
+        base: bytes.as_ptr().expose_provenance(),
+        len: bytes.len(),
+    };
+    let _ = process_vm_writev(
+        Pid::this(),
+        &[IoSlice::new(&vec![0; bytes.len()])],
+        &[place],
+    );
+}
+
+/// Zeroes a variable's value in the environment that this process started with.
+pub fn wipe_variable(name: &OsStr) {
+    let name = CString::new(name.as_bytes()).unwrap_or_default();
+    // SAFETY: pi-perm never sets a variable, so the answer is null or a string that stays in place.
+    let value = unsafe {
+        libc::getenv(name.as_ptr())
+            .as_ref()
+            .map(|value| CStr::from_ptr(value))
+    };
+    wipe(value.unwrap_or_default().to_bytes());
 }

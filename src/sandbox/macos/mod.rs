@@ -36,6 +36,7 @@ use super::proxy::Proxy;
 use super::{Error, Log, Plan, Program, Report, cannot};
 use crate::host::System;
 use crate::policy::access::{Op, Region};
+use crate::policy::{Kind, Permit};
 use crate::text::{printable, printable_path};
 
 /// The folder that `policies/macos.sb` refuses even to look up.
@@ -73,7 +74,7 @@ impl Sandbox {
         network::steer_java(&mut plan);
 
         let log = Log::default();
-        let proxy = Proxy::for_plan(&mut plan, &log)?;
+        let proxy = Proxy::for_plan(&mut plan)?;
         let trace = plan.trace.then(Trace::start).transpose()?;
         let scene = Scene::look(&plan);
         let tag = trace.as_ref().map(|trace| trace.tag.as_str());
@@ -113,7 +114,14 @@ impl Sandbox {
         let (plan, scene, log) = (&self.plan, &self.scene, &self.log);
         let access = &plan.access;
         let launch = Launch::new(tools.sandbox_exec, plan, &self.profile)?;
-        let proxy = self.proxy.map(Proxy::start).transpose();
+        let shared = log.clone();
+        let note = move |host, reason: &str, grantable| {
+            shared.refuse(Permit::new(Kind::Host, host), reason, grantable)
+        };
+        let proxy = self
+            .proxy
+            .map(|proxy| proxy.start(Box::new(note)))
+            .transpose();
         proxy.map_err(cannot("start the proxy"))?;
         let guards_git = !access.read_only && access.sensitive < Some(Op::Write);
         pending::catch_up(access, log)?;

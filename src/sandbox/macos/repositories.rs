@@ -19,13 +19,12 @@ use super::git::is_dot_git;
 use super::reach::Reach;
 use super::scene::survey_of;
 use super::walk;
-use crate::host::paths::{name_matches, resolve_entry, resolve_from};
+use crate::host::paths::{resolve_entry, resolve_from};
+use crate::policy::Permit;
 use crate::policy::access::{Access, Op};
-use crate::policy::{Permit, git};
+use crate::policy::git::{self, CONFIGS, Unsafe, is_sample};
 use crate::sandbox::{Log, Survey};
 use crate::text::printable_path;
-
-const CONFIGS: [&str; 2] = ["config", "config.worktree"];
 
 /// The folders of a git folder that are too big to look through after every command.
 const BULK: [&str; 2] = ["objects", "lfs"];
@@ -107,17 +106,7 @@ impl Repositories {
         let pointers = self.dot_gits.iter().filter(|path| !is_folder(path));
         let mut obeyed = BTreeSet::from_iter(pointers.chain(&self.links).cloned());
         for dir in &self.nested {
-            obeyed.extend(
-                CONFIGS
-                    .iter()
-                    .chain(&["commondir"])
-                    .map(|name| dir.join(name)),
-            );
-            let hooks = dir.join("hooks");
-            match fs::read_dir(&hooks).ok().filter(|_| is_folder(&hooks)) {
-                Some(entries) => obeyed.extend(entries.flatten().map(|entry| entry.path())),
-                None => obeyed.extend([hooks]),
-            }
+            obeyed.extend(git::obeyed_entries(dir).iter().map(|entry| dir.join(entry)));
         }
         obeyed
     }
@@ -190,8 +179,8 @@ impl Baseline {
         };
         for path in now.obeyed().iter().filter(is_new).filter(is_unasked) {
             let old = self.configs.get(path).map_or(&[][..], Vec::as_slice);
-            if let Err(why) = check(access, path, old, &stores) {
-                refuse(path, &why, log);
+            if let Err(why) = now.check(access, path, old, &stores) {
+                refuse(path, &why.to_string(), log);
             }
         }
 
@@ -206,7 +195,7 @@ impl Baseline {
                 && access.anchored_beneath(&real).is_none()
                 && !real.file_name().is_some_and(is_sample)
             {
-                refuse(&real, &git::Unsafe::Hooks.to_string(), log);
+                refuse(&real, &Unsafe::Hooks.to_string(), log);
             }
         }
     }
@@ -227,40 +216,47 @@ fn refuse(real: &Path, why: &str, log: &Log) {
     log.drop_write(Permit::for_path(Op::Write, real), outcome.as_str());
 }
 
-/// Says why one of git's files, which the command brought in, may not stay.
-fn check(access: &Access, path: &Path, old: &[u8], stores: &[&Path]) -> Result<(), String> {
-    let (folder, name) = (
-        path.parent().unwrap_or(path),
-        path.file_name().unwrap_or_default(),
-    );
-    let is_file = path
-        .symlink_metadata()
-        .is_ok_and(|m| m.is_file() && m.nlink() == 1);
-    let contents = git::read_small(path).ok().filter(|_| is_file);
-    let in_hooks = folder.file_name().is_some_and(|n| name_matches("hooks", n));
-    let checked = match contents {
-        _ if in_hooks && is_sample(name) => Ok(()),
-        Some(contents) if is_dot_git(path) => git::check_pointer(path, &contents, stores),
-        Some(contents) if is_config(path) => {
-            let repository = git::Repository {
-                git_dir: folder,
-                is_root_s: stores.contains(&folder),
-                has_relative_hooks: access.git.has_relative_hooks(),
-            };
-            repository.check_config(old, &contents)
+impl Repositories {
+    /// Says why one of git's files, which the command brought in, may not stay.
+    fn check(
+        &self,
+        access: &Access,
+        path: &Path,
+        old: &[u8],
+        stores: &[&Path],
+    ) -> Result<(), Unsafe> {
+        // Through a symlink or another hard link, the command could change the file after this check.
+        let is_shared = path
+            .symlink_metadata()
+            .is_ok_and(|m| m.is_symlink() || m.is_file() && m.nlink() > 1);
+        if is_shared && !path.file_name().is_some_and(is_sample)
+            || self.links.iter().any(|link| link == path)
+        {
+            return Err(Unsafe::Link);
         }
-        Some(contents) if name == "commondir" && contents == b"../..\n" => {
-            let store = resolve_from(folder, Path::new("../..")).real;
-            let kept = folder.parent() == Some(&store.join("worktrees"));
-            (kept && git::is_repository(&store))
-                .then_some(())
-                .ok_or(git::Unsafe::Pointer)
+        if is_dot_git(path) {
+            let contents = git::read_small(path).map_err(|_| Unsafe::Pointer)?;
+            return git::check_pointer(path, &contents, stores);
         }
-        _ if in_hooks || name == "hooks" => return Err("git would run it as a hook".into()),
-        _ if path.is_symlink() => Err(git::Unsafe::Link),
-        _ => Err(git::Unsafe::Pointer),
-    };
-    checked.map_err(|why| why.to_string())
+        let mut above = path.ancestors().skip(1);
+        let git_dir = above
+            .find(|it| self.nested.iter().any(|dir| dir == it))
+            .ok_or(Unsafe::Pointer)?;
+        let store = resolve_from(git_dir, Path::new("../..")).real;
+        let is_worktree =
+            git_dir.parent() == Some(&store.join("worktrees")) && git::is_repository(&store);
+        let repository = git::Repository {
+            git_dir,
+            is_root_s: stores.contains(&git_dir),
+            has_relative_hooks: access.git.has_relative_hooks(),
+        };
+        repository.check_entry(
+            git_dir,
+            path.strip_prefix(git_dir).unwrap_or(path),
+            old,
+            is_worktree,
+        )
+    }
 }
 
 /// Renames an entry, and gives its new name. A job that the command left could put a link on the
@@ -287,10 +283,6 @@ fn stamp(path: &Path) -> Option<Stamp> {
 
 fn is_folder(path: &Path) -> bool {
     path.symlink_metadata().is_ok_and(|m| m.is_dir())
-}
-
-fn is_sample(name: &OsStr) -> bool {
-    name_matches("*.sample", name)
 }
 
 fn is_config(path: &Path) -> bool {

@@ -10,6 +10,7 @@ mod upstream;
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{Ipv4Addr, Shutdown, SocketAddr, TcpListener, TcpStream, ToSocketAddrs};
+use std::os::fd::{AsRawFd, RawFd};
 use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
@@ -18,15 +19,18 @@ use request::{Failure, Kind, Request};
 use tls::Tls;
 use upstream::Upstream;
 
-use super::{Error, Log, Plan, cannot};
+use super::{Error, Plan, cannot};
+use crate::policy::Decision;
 use crate::policy::access::hosts::{self, Endpoint, HostFilter};
-use crate::policy::{self, Decision, Permit};
 
 /// How long a client may take over its request, and a host over accepting a connection.
 const PATIENCE: Duration = Duration::from_secs(30);
 const BUFFER_BYTES: usize = 256 << 10;
 
 type Resolve = fn(&str, u16) -> io::Result<Vec<SocketAddr>>;
+
+/// Hears of each host that is refused: its name, the reason, and whether a grant would allow it.
+pub type OnRefusal = Box<dyn Fn(String, &str, bool) + Send + Sync>;
 
 pub struct Proxy {
     listener: TcpListener,
@@ -37,12 +41,12 @@ struct Gate {
     hosts: HostFilter,
     upstream: Option<Upstream>,
     resolve: Resolve,
-    log: Log,
+    on_refusal: OnRefusal,
 }
 
 impl Proxy {
     /// Opens the proxy's port and points the command's variables at it, if the plan needs one.
-    pub fn for_plan(plan: &mut Plan, log: &Log) -> Result<Option<Self>, Error> {
+    pub fn for_plan(plan: &mut Plan) -> Result<Option<Self>, Error> {
         let Some(network) = plan
             .network
             .as_ref()
@@ -54,7 +58,7 @@ impl Proxy {
             hosts: network.hosts.clone(),
             upstream: Upstream::of(&plan.access.host)?,
             resolve: |host, port| Ok((host, port).to_socket_addrs()?.collect()),
-            log: log.clone(),
+            on_refusal: Box::new(|_, _, _| ()),
         };
         let listener =
             TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).map_err(cannot("start the proxy"))?;
@@ -83,8 +87,11 @@ impl Proxy {
     }
 
     /// Serves, on threads of its own, for as long as this process lives.
-    pub fn start(self) -> io::Result<()> {
-        let gate = Arc::new(self.gate);
+    pub fn start(self, on_refusal: OnRefusal) -> io::Result<()> {
+        let gate = Arc::new(Gate {
+            on_refusal,
+            ..self.gate
+        });
         let accept = move || loop {
             let Ok((client, _)) = self.listener.accept() else {
                 // Out of descriptors: connections must end before another can be taken.
@@ -95,6 +102,12 @@ impl Proxy {
             let _ = thread::Builder::new().spawn(move || gate.serve(&client));
         };
         thread::Builder::new().spawn(accept).map(drop)
+    }
+}
+
+impl AsRawFd for Proxy {
+    fn as_raw_fd(&self) -> RawFd {
+        self.listener.as_raw_fd()
     }
 }
 
@@ -155,10 +168,8 @@ impl Gate {
     /// A connection for the request, and whether it leads to another proxy that wants it whole.
     fn reach(&self, request: &Request) -> Result<(TcpStream, bool), Failure> {
         let (target, port) = (&request.target, request.port);
-        let permit = |endpoint: &Endpoint| Permit::new(policy::Kind::Host, endpoint.to_string());
         let refuse = |endpoint: &Endpoint, reason: String, grantable| {
-            self.log
-                .refuse(permit(endpoint), reason.as_str(), grantable);
+            (self.on_refusal)(endpoint.to_string(), &reason, grantable);
             Failure::Refused(format!("{endpoint}: {reason}"))
         };
         let usual = Endpoint {
@@ -254,7 +265,7 @@ mod tests {
             hosts,
             upstream: None,
             resolve,
-            log: Log::default(),
+            on_refusal: Box::new(|_, _, _| ()),
         };
         let text = format!("CONNECT {target} HTTP/1.1\r\n\r\n");
         let request = Request::read(&mut text.as_bytes(), io::sink())

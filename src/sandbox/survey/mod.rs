@@ -184,6 +184,8 @@ impl Survey {
                     self.note_other_names(&target.real);
                     access.secrets.links.extend(target.links);
                     access.secrets.add(target.real);
+                } else if target.real.is_file() && !access.is_secret(&path) {
+                    access.secrets.clear(path);
                 }
             }
             Found::Entry if access.check(&path, Op::Read).is_err() => {

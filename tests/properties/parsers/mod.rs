@@ -2,6 +2,8 @@
 
 pub mod arguments;
 pub mod git_config;
+#[cfg(target_os = "linux")]
+pub mod guard;
 pub mod proxy;
 pub mod rules;
 pub mod sbpl;

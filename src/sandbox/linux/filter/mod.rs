@@ -11,7 +11,7 @@ use seccompiler::{BackendError, BpfProgram};
 use self::program::{SeccompReturn, Table, equal, masked, null};
 use super::kernel::{NESTED, RESERVED_OPTION};
 use super::layout::Reads;
-use super::{Enforcer, Sandbox};
+use super::{Enforcer, Kernel, Sandbox};
 use crate::sandbox::Network;
 
 const DENY: SeccompReturn = SeccompReturn::Fail(Errno::EACCES);
@@ -25,15 +25,75 @@ pub fn allow_all() -> BpfProgram {
     vec![program::ret(SECCOMP_RET_ALLOW)]
 }
 
+/// All that a command's filter depends on.
+#[derive(Clone, Copy)]
+struct Needs {
+    enforcer: Enforcer,
+    kernel: Kernel,
+    reads: Reads,
+    read_only: bool,
+    /// `None` when the command gets no sockets at all.
+    network: Option<Sockets>,
+}
+
+#[derive(Clone, Copy)]
+struct Sockets {
+    any_host: bool,
+    listen: bool,
+}
+
 pub fn build(sandbox: &Sandbox) -> Result<BpfProgram, BackendError> {
+    let Sandbox {
+        plan,
+        kernel,
+        layout,
+        enforcer,
+    } = sandbox;
+    let sockets = |network: &Network| Sockets {
+        any_host: network.hosts.is_open(),
+        listen: network.listen,
+    };
+    let needs = Needs {
+        enforcer: *enforcer,
+        kernel: *kernel,
+        reads: layout.reads,
+        read_only: plan.access.read_only,
+        network: plan.network.as_ref().map(sockets),
+    };
+    table_for(&needs).compile(calls::FIRST_UNKNOWN)
+}
+
+/// A read-only command's filter, with internet sockets, and with no way to start a program, signal a
+/// process or reach a Unix socket.
+pub fn for_proxy(kernel: Kernel) -> Result<BpfProgram, BackendError> {
+    let mut table = table_for(&Needs {
+        enforcer: Enforcer::Seal,
+        // As on the oldest kernel, where the filter alone keeps a command from Unix sockets.
+        kernel: Kernel { abi: 1, ..kernel },
+        reads: Reads::Kernel,
+        read_only: true,
+        network: Some(Sockets {
+            any_host: true,
+            listen: false,
+        }),
+    });
+    table.otherwise(
+        &[SYS_execve, SYS_execveat, SYS_kill, SYS_pidfd_send_signal],
+        FORBID,
+    );
+    table.otherwise(calls::THREAD_SIGNALS, FORBID);
+    table.compile(calls::FIRST_UNKNOWN)
+}
+
+fn table_for(needs: &Needs) -> Table {
     let mut table = Table::default();
     close_side_doors(&mut table);
-    match sandbox.enforcer {
-        Enforcer::Guard => hand_to_guard(&mut table, sandbox),
-        _ => do_without_guard(&mut table, sandbox),
+    match needs.enforcer {
+        Enforcer::Guard => hand_to_guard(&mut table, needs),
+        _ => do_without_guard(&mut table, needs),
     }
-    match &sandbox.plan.network {
-        Some(network) => limit_sockets(&mut table, sandbox, network),
+    match needs.network {
+        Some(network) => limit_sockets(&mut table, needs, network),
         None => {
             table.otherwise(
                 &[
@@ -48,7 +108,7 @@ pub fn build(sandbox: &Sandbox) -> Result<BpfProgram, BackendError> {
             allow_connected_pairs(&mut table);
         }
     }
-    table.compile(calls::FIRST_UNKNOWN)
+    table
 }
 
 /// What no command may do.
@@ -94,9 +154,9 @@ fn close_side_doors(table: &mut Table) {
     }
 }
 
-fn hand_to_guard(table: &mut Table, sandbox: &Sandbox) {
+fn hand_to_guard(table: &mut Table, needs: &Needs) {
     for (call, flags) in calls::OPENS {
-        let directory = match sandbox.layout.reads {
+        let directory = match needs.reads {
             Reads::Kernel => Some(0),
             Reads::Files => Some(O_DIRECTORY),
             Reads::All => None,
@@ -131,7 +191,7 @@ fn hand_to_guard(table: &mut Table, sandbox: &Sandbox) {
         [vec![equal(0, PR_SET_DUMPABLE), equal(1, 0)]],
         SeccompReturn::Skip,
     );
-    if !sandbox.kernel.has_scopes() {
+    if !needs.kernel.has_scopes() {
         table.otherwise(calls::THREAD_SIGNALS, SeccompReturn::Notify);
         table.otherwise(&[SYS_pidfd_send_signal], ABSENT);
         table.when(SYS_fcntl, [vec![equal(1, F_SETOWN)]], SeccompReturn::Notify);
@@ -148,15 +208,15 @@ fn hand_to_guard(table: &mut Table, sandbox: &Sandbox) {
     }
 }
 
-fn do_without_guard(table: &mut Table, sandbox: &Sandbox) {
-    if sandbox.plan.access.read_only {
+fn do_without_guard(table: &mut Table, needs: &Needs) {
+    if needs.read_only {
         table.otherwise(calls::ATTRIBUTES, FORBID);
     }
-    if sandbox.enforcer == Enforcer::Outer {
+    if needs.enforcer == Enforcer::Outer {
         return;
     }
     table.otherwise(calls::SYSTEM_V, FORBID);
-    if !sandbox.kernel.has_truncate() {
+    if !needs.kernel.has_truncate() {
         table.otherwise(&[SYS_truncate], DENY);
         for (call, flags) in calls::OPENS {
             table.when(
@@ -178,10 +238,10 @@ fn allow_connected_pairs(table: &mut Table) {
     );
 }
 
-fn limit_sockets(table: &mut Table, sandbox: &Sandbox, network: &Network) {
-    let Sandbox {
+fn limit_sockets(table: &mut Table, needs: &Needs, network: Sockets) {
+    let Needs {
         kernel, enforcer, ..
-    } = sandbox;
+    } = needs;
     if *enforcer == Enforcer::Outer {
         return;
     }
@@ -208,7 +268,7 @@ fn limit_sockets(table: &mut Table, sandbox: &Sandbox, network: &Network) {
     table.when(
         SYS_socket,
         datagrams,
-        if network.hosts.is_open() { make } else { ask },
+        if network.any_host { make } else { ask },
     );
     table.when(
         SYS_socket,
@@ -260,6 +320,66 @@ fn limit_sockets(table: &mut Table, sandbox: &Sandbox, network: &Network) {
                 [vec![masked(flags, MSG_FASTOPEN, MSG_FASTOPEN)]],
                 unsupported,
             );
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_kind_of_sandbox_gets_its_answers() {
+        use SeccompReturn::{Allow, Notify};
+        let needs = |enforcer, abi, reads, any_host: Option<bool>| Needs {
+            enforcer,
+            kernel: Kernel {
+                abi,
+                lends_descriptors: true,
+            },
+            reads,
+            read_only: enforcer == Enforcer::Seal,
+            network: any_host.map(|any_host| Sockets {
+                any_host,
+                listen: false,
+            }),
+        };
+        let sealed = needs(Enforcer::Seal, 6, Reads::Kernel, None);
+        let guarded = needs(Enforcer::Guard, 6, Reads::Kernel, Some(true));
+        let hiding = needs(Enforcer::Guard, 6, Reads::Files, Some(false));
+        let old = needs(Enforcer::Guard, 1, Reads::All, Some(true));
+        for (call, arguments, expected) in [
+            (SYS_openat, [0, 0, O_RDONLY], [Allow, Allow, Notify, Notify]),
+            (
+                SYS_openat,
+                [0, 0, O_DIRECTORY],
+                [Allow, Allow, Allow, Notify],
+            ),
+            (
+                SYS_openat,
+                [0, 0, O_WRONLY],
+                [Allow, Notify, Notify, Notify],
+            ),
+            (SYS_openat, [0, 0, O_ACCMODE], [DENY; 4]),
+            (SYS_fchmod, [0; 3], [FORBID, Notify, Notify, Notify]),
+            (
+                SYS_socket,
+                [AF_INET, SOCK_STREAM, 0],
+                [DENY, Allow, Allow, Allow],
+            ),
+            (
+                SYS_socket,
+                [AF_INET6, SOCK_DGRAM, 0],
+                [DENY, Allow, Notify, Allow],
+            ),
+            (SYS_connect, [0; 3], [DENY, Notify, Notify, Notify]),
+            (SYS_tgkill, [0; 3], [Allow, Allow, Allow, Notify]),
+            (SYS_unshare, [CLONE_NEWUSER, 0, 0], [FORBID; 4]),
+            (SYS_io_uring_setup, [0; 3], [ABSENT; 4]),
+        ] {
+            let answers =
+                [sealed, guarded, hiding, old].map(|it| table_for(&it).answer(call, arguments));
+            assert_eq!(answers, expected, "call {call} with {arguments:?}");
         }
     }
 }

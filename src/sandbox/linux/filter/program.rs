@@ -108,6 +108,23 @@ impl Table {
         test.cases.push((Vec::from_iter(cases), action));
     }
 
+    #[cfg(test)]
+    pub fn answer(&self, call: c_long, arguments: [i32; 3]) -> SeccompReturn {
+        let holds = |Is(index, _, op, value): &Is| {
+            let mask = if let SeccompCmpOp::MaskedEq(mask) = op {
+                *mask
+            } else {
+                u64::MAX
+            };
+            u64::from(arguments[usize::from(*index)].cast_unsigned()) & mask == *value
+        };
+        self.0.get(&call).map_or(SeccompReturn::Allow, |test| {
+            let mut cases = test.cases.iter();
+            let first = cases.find(|(cases, _)| cases.iter().any(|all| all.iter().all(holds)));
+            first.map_or(test.otherwise, |(_, action)| *action)
+        })
+    }
+
     /// Calls from `first_unknown` up fail as on an older kernel, and so do x32's. A call through a
     /// foreign table, where the numbers mean other things, kills the process.
     pub fn compile(self, first_unknown: c_long) -> Result<BpfProgram, BackendError> {

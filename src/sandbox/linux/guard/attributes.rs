@@ -10,6 +10,7 @@ use nix::fcntl::{AT_FDCWD, AtFlags};
 use nix::sys::stat::{FchmodatFlags, Mode, UtimensatFlags, fchmodat, utimensat};
 use nix::sys::time::TimeSpec;
 use nix::unistd::{Gid, Uid, fchownat};
+use rustix::fs::{XattrFlags, removexattr, setxattr};
 
 use super::call::{At, Call};
 use super::resolve::Last;
@@ -171,12 +172,12 @@ fn apply(call: &Call, target: &Target, change: Change, xattr: Option<Xattr>) -> 
         }
         Change::SetXattr | Change::RemoveXattr => {
             let Xattr { name, value } = xattr.ok_or(Errno::EINVAL)?;
-            let path = CString::new(path.into_os_string().into_vec()).map_err(|_| Errno::EINVAL)?;
-            sys::change_xattr(
-                &path,
-                &name,
-                value.as_deref().map(|value| (value, call.int(4))),
-            )
+            let flags = XattrFlags::from_bits_retain(call.int(4).cast_unsigned());
+            match value {
+                Some(value) => setxattr(&path, &name, &value, flags),
+                None => removexattr(&path, &name),
+            }
+            .map_err(sys::errno)
         }
     }
 }

@@ -25,11 +25,11 @@ use super::umasks::Umasks;
 use super::undo::Undo;
 use super::{Guard, git, moves, sockets};
 use crate::sandbox::linux::Sandbox;
+use crate::sandbox::linux::proxy::ProxyProcess;
 use crate::sandbox::linux::rules::{Rules, own_streams};
 use crate::sandbox::linux::start::{self, Start};
 use crate::sandbox::linux::supervisor::Ending;
 use crate::sandbox::linux::sys;
-use crate::sandbox::proxy::Proxy;
 use crate::sandbox::{Afterwards, Error, Log, PASSED_ON, Program, cannot};
 use crate::store;
 
@@ -42,6 +42,7 @@ const TEND_EVERY_MS: u8 = 20;
 pub fn run(
     sandbox: Sandbox,
     program: &Program,
+    proxy: Option<ProxyProcess>,
     afterwards: Option<Afterwards<'_>>,
     mut channel: UnixStream,
     mask: SigSet,
@@ -49,10 +50,11 @@ pub fn run(
     let jobserver = sandbox.plan.jobserver();
     let mut keep = [&jobserver[..], &[channel.as_raw_fd()]].concat();
     keep.extend(afterwards.map(|afterwards| afterwards.file.as_raw_fd()));
+    keep.extend(proxy.as_ref().map(|proxy| proxy.as_fd().as_raw_fd()));
     // SAFETY: the owners of the others are in frames that this process never returns to.
     let closed =
         unsafe { sys::close_all_except(&keep) }.map_err(cannot("close inherited descriptors"));
-    let started = closed.and_then(|()| Life::begin(sandbox, program, mask));
+    let started = closed.and_then(|()| Life::begin(sandbox, program, proxy, mask));
     // SAFETY: they were inherited for the command, which has its own copies by now.
     jobserver
         .into_iter()
@@ -67,10 +69,16 @@ struct Life {
     guard: Guard,
     shell: Pid,
     children: SignalFd,
+    proxy: Option<ProxyProcess>,
 }
 
 impl Life {
-    fn begin(mut sandbox: Sandbox, program: &Program, mask: SigSet) -> Result<Self, Error> {
+    fn begin(
+        mut sandbox: Sandbox,
+        program: &Program,
+        proxy: Option<ProxyProcess>,
+        mask: SigSet,
+    ) -> Result<Self, Error> {
         // The guard ends when the last job does, and is not stopped while it holds the lock.
         SigSet::all()
             .thread_block()
@@ -86,12 +94,12 @@ impl Life {
         let null = File::options().read(true).write(true).open("/dev/null");
         let null = null.map_err(cannot("open /dev/null"))?;
         let resolver = Resolver::new().map_err(cannot("open /proc, which the guard needs"))?;
-        let proxy = Proxy::for_plan(&mut sandbox.plan, &log)?;
+
         let mut sockets = sockets::Sockets::default();
         sockets.servers.extend(
             proxy
                 .as_ref()
-                .map(|proxy| SocketAddr::from((Ipv4Addr::LOCALHOST, proxy.port()))),
+                .map(|proxy| SocketAddr::from((Ipv4Addr::LOCALHOST, proxy.port))),
         );
         let undo = Undo::new(&sandbox)?;
         let mut rules = Rules::for_guard(sandbox.kernel, undo.folder())?;
@@ -105,12 +113,10 @@ impl Life {
             .and_then(|()| prctl::set_name(&CString::new(name.as_str()).unwrap_or_default()))
             .map_err(cannot("start the guard"))?;
         rules.enforce()?;
-        proxy
-            .map(Proxy::start)
-            .transpose()
-            .map_err(cannot("start the proxy"))?;
 
         let (shell, listener) = spawn(start, mask)?;
+        start::forget_secrets(&sandbox.plan, program);
+        sandbox.plan.access.secrets.stop_consulting_git();
 
         let _ = (dup2_stdin(&null), dup2_stdout(&null), dup2_stderr(&null));
         for resource in [Resource::RLIMIT_NOFILE, Resource::RLIMIT_FSIZE] {
@@ -141,6 +147,7 @@ impl Life {
             guard,
             shell,
             children,
+            proxy,
         })
     }
 
@@ -155,6 +162,7 @@ impl Life {
                 listener,
                 Some(self.children.as_fd()),
                 channel.as_ref().map(AsFd::as_fd),
+                self.proxy.as_ref().map(AsFd::as_fd),
             ];
             let mut fds = sources
                 .map(|fd| PollFd::new(fd.unwrap_or(self.children.as_fd()), PollFlags::POLLIN));
@@ -162,7 +170,7 @@ impl Life {
             if poll(&mut fds, tending.then_some(TEND_EVERY_MS)).is_err() {
                 continue;
             }
-            let [calls, children, supervisor] =
+            let [calls, children, supervisor, proxy] =
                 fds.map(|fd| fd.revents().unwrap_or(PollFlags::empty()));
 
             if tending && tended.elapsed() >= Duration::from_millis(TEND_EVERY_MS.into()) {
@@ -179,6 +187,10 @@ impl Life {
                 // The supervisor was killed, and it stood for the shell.
                 let _ = sys::kill(self.shell, libc::SIGKILL);
                 channel = None;
+            }
+            if !proxy.is_empty() || !children.is_empty() {
+                self.proxy
+                    .take_if(|proxy| !proxy.drain_into(&self.guard.log));
             }
             let is_over = !children.is_empty() && !self.reap(&mut channel);
             if let (None, Some(afterwards)) = (&channel, afterwards) {

@@ -17,6 +17,7 @@ mod listener;
 mod moves;
 mod net;
 mod open;
+pub mod parse;
 mod resolve;
 mod signals;
 mod sockets;
@@ -150,7 +151,7 @@ impl Guard {
     }
 
     fn locked<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        sys::flock(&self.lock, libc::LOCK_EX)?;
+        self.lock.lock().map_err(errno)?;
         // The guard's own rights must not undo the read-only sandbox of a nested pi-perm.
         let marked = self.sees_marks && sys::has_read_only_mark(self.caller);
         let access = &mut self.sandbox.plan.access;
@@ -158,7 +159,7 @@ impl Guard {
         access.read_only |= marked;
         let result = work(self);
         self.sandbox.plan.access.read_only = read_only;
-        let _ = sys::flock(&self.lock, libc::LOCK_UN);
+        let _ = self.lock.unlock();
         result
     }
 

@@ -14,6 +14,7 @@ use nix::Result;
 use nix::errno::Errno;
 use nix::fcntl::AtFlags;
 use nix::unistd::linkat;
+use rustix::fs::{RenameFlags, renameat_with};
 
 use super::attributes::Subject;
 use super::call::{At, Call};
@@ -46,7 +47,14 @@ impl Mover {
     fn rename(&self, from: &Target, to: &Target, flags: u32) -> Result<()> {
         let (from, to) = (from.entry()?, to.entry()?);
         self.run((from.0, &from.1), (to.0, &to.1), move |from, to| {
-            sys::renameat2(from, to, flags)
+            renameat_with(
+                from.0,
+                from.1,
+                to.0,
+                to.1,
+                RenameFlags::from_bits_retain(flags),
+            )
+            .map_err(sys::errno)
         })
     }
 

@@ -15,6 +15,7 @@ use nix::unistd::fchdir;
 
 use super::call::Call;
 use super::entries::New;
+use super::parse::Address;
 use super::resolve::Last;
 use super::target::{Target, own_path};
 use super::{Answer, DONE, Guard};
@@ -26,41 +27,6 @@ use crate::sandbox::linux::sys;
 
 const MOST_ADDRESS_BYTES: usize = 128;
 const MOST_PATH_BYTES: usize = 107;
-
-/// What a socket address names.
-enum Address<'a> {
-    Path(&'a OsStr),
-    Abstract(&'a [u8]),
-    Internet(SocketAddr),
-    /// Netlink, no address at all, or something that the kernel will reject.
-    Other,
-}
-
-impl<'a> Address<'a> {
-    fn parse(bytes: &'a [u8]) -> Self {
-        let Some((family, rest)) = bytes.split_first_chunk() else {
-            return Self::Other;
-        };
-        let internet = |address: Option<IpAddr>| match (address, rest.first_chunk()) {
-            (Some(address), Some(port)) => {
-                Self::Internet((address.to_canonical(), u16::from_be_bytes(*port)).into())
-            }
-            _ => Self::Other,
-        };
-        let at = |offset: usize| rest.get(offset..).unwrap_or_default();
-        match (u16::from_ne_bytes(*family).into(), rest) {
-            (libc::AF_UNIX, [0, name @ ..]) => Self::Abstract(name),
-            (libc::AF_UNIX, [_, ..]) => Self::Path(OsStr::from_bytes(
-                rest.split(|b| *b == 0).next().unwrap_or(rest),
-            )),
-            (libc::AF_INET, _) => internet(at(2).first_chunk::<4>().map(|octets| (*octets).into())),
-            (libc::AF_INET6, _) => {
-                internet(at(6).first_chunk::<16>().map(|octets| (*octets).into()))
-            }
-            _ => Self::Other,
-        }
-    }
-}
 
 impl Guard {
     pub(super) fn network(&self) -> Result<&Network> {
@@ -103,7 +69,7 @@ impl Guard {
             self.may_listen(address)?;
             keep_to_loopback(&socket)?;
         }
-        sys::listen(&socket, call.int(1))?;
+        rustix::net::listen(&socket, call.int(1)).map_err(sys::errno)?;
         if let Some(address) = local_address(&socket)? {
             let servers = &mut self.sockets.servers;
             servers.insert(destination(address));

@@ -12,8 +12,8 @@ use nix::unistd::{ftruncate, geteuid};
 
 use super::call::{At, Call};
 use super::entries::New;
+use super::parse::Process;
 use super::resolve::{Last, in_procfs};
-use super::signals::Process;
 use super::target::Target;
 use super::{Answer, DONE, Guard};
 use crate::host::paths::{name_listed, names, within};

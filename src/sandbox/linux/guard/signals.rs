@@ -7,6 +7,7 @@ use nix::Result;
 use nix::errno::Errno;
 use nix::unistd::{Pid, getpid};
 
+use super::parse::Process;
 use super::{Answer, DONE, Guard};
 use crate::sandbox::linux::sys;
 
@@ -20,31 +21,10 @@ enum Kin {
     Stranger,
 }
 
-/// What `/proc` says of a process.
-pub struct Process {
-    name: Vec<u8>,
-    parent: Pid,
-    group: i32,
-    pub terminal: u64,
-}
-
 impl Process {
     pub fn read(pid: Pid) -> Result<Self> {
-        let stat = fs::read(format!("/proc/{pid}/stat")).map_err(|_| Errno::ESRCH)?;
-        let parse = || {
-            // The name may hold anything, brackets too.
-            let start = stat.iter().position(|byte| *byte == b'(')? + 1;
-            let end = stat.iter().rposition(|byte| *byte == b')')?;
-            let fields = str::from_utf8(&stat[end..]).ok()?.split(' ').skip(2);
-            let mut numbers = fields.map(|field| field.parse::<i32>().ok());
-            Some(Self {
-                name: stat.get(start..end)?.to_vec(),
-                parent: Pid::from_raw(numbers.next()??),
-                group: numbers.next()??,
-                terminal: numbers.nth(1)??.cast_unsigned().into(),
-            })
-        };
-        parse().ok_or(Errno::ESRCH)
+        let stat = fs::read(format!("/proc/{pid}/stat")).ok();
+        stat.and_then(|stat| Self::parse(&stat)).ok_or(Errno::ESRCH)
     }
 }
 

@@ -2,23 +2,19 @@
 //! the last of the entries that git knows one by.
 
 use std::ffi::OsString;
-use std::fs::{self, DirEntry, FileType, Metadata};
-use std::io::{self, ErrorKind};
-use std::path::Path;
+use std::fs::FileType;
+use std::path::{Path, PathBuf};
 
 use nix::Result;
 
-use super::COMMON_DIR;
 use super::install::renew;
 use crate::host::paths::{name_listed, name_matches, within};
 use crate::policy::access::{Op, Opening};
-use crate::policy::git::{self, Role, Unsafe};
+use crate::policy::git::{self, CONFIGS, Role, Unsafe};
 use crate::sandbox::linux::guard::Guard;
 use crate::sandbox::linux::guard::entries::New;
 use crate::sandbox::linux::guard::moves::Moving;
 use crate::sandbox::linux::guard::target::Target;
-
-const CONFIGS: [&str; 2] = ["config", "config.worktree"];
 
 impl Guard {
     /// Refuses a new entry that would lead git to unchecked config or hooks.
@@ -50,7 +46,9 @@ impl Guard {
         if !places.guards_git(to) {
             return Ok(());
         }
-        // While it lies where other commands can write, a copy is of no use. It is looked at again.
+        // A command could keep a config open, and add `core.fsmonitor` after the check. `renew` stops that
+        // by replacing the file with a copy. In a temp folder another command could open the copy too, so
+        // a folder from there is renewed and checked again once it has arrived.
         let out_of_reach = now == to || places.guards_git(from);
         for (name, kind) in entries {
             if kind.is_symlink() && self.is_in_git_dir(&to.join(name)) {
@@ -79,7 +77,7 @@ impl Guard {
         // Config and hooks that were protected have never been the command's. But moved without
         // its work tree, a git folder would take its relative paths to other files.
         if now == from && places.is_git_dir(from) && !is_top {
-            return self.check_common_dir(now, to);
+            return self.check_entries(now, to, |entry| entry == "commondir");
         }
         self.check_git_dir(now, to)?;
         match out_of_reach {
@@ -94,56 +92,28 @@ impl Guard {
     fn check_git_dir(&self, now: &Path, to: &Path) -> Result<()> {
         let checked = self.repository(to).check_new();
         checked.or_else(|why| self.unless_granted(to, why))?;
-        for name in CONFIGS {
-            let file = now.join(name);
-            let Some(kind) = look_at(&file) else {
-                continue;
-            };
-            let contents = kind
-                .ok()
-                .filter(Metadata::is_file)
-                .and_then(|_| git::read_small(&file).ok());
-            let checked = contents.ok_or(Unsafe::Malformed).and_then(|new| {
-                self.repository(to).check_config(b"", &new)?;
-                file.extension()
-                    .map_or(Ok(()), |_| git::check_worktree_pushes(b"", &new))
-            });
-            checked.or_else(|why| self.unless_granted(&to.join(name), why))?;
-        }
-        let hooks = now.join("hooks");
-        let is_sample = |entry: io::Result<DirEntry>| {
-            entry.is_ok_and(|e| name_matches("*.sample", &e.file_name()) && !e.path().is_dir())
-        };
-        let only_samples = || fs::read_dir(&hooks).is_ok_and(|mut all| all.all(is_sample));
-        if !look_at(&hooks).is_none_or(|kind| kind.is_ok_and(|k| k.is_dir()) && only_samples()) {
-            self.unless_granted(&to.join("hooks"), Unsafe::Hooks)?;
-        }
-        self.check_common_dir(now, to)
+        self.check_entries(now, to, |_| true)
     }
 
-    /// Only a linked worktree's folder has a `commondir`, and it leads to the folder it is kept in.
-    fn check_common_dir(&self, now: &Path, to: &Path) -> Result<()> {
-        let file = now.join("commondir");
-        let safe = look_at(&file).is_none_or(|kind| {
-            kind.is_ok_and(|kind| kind.is_file())
-                && self.is_worktree_dir(to)
-                && git::read_small(&file).is_ok_and(|text| text == COMMON_DIR)
-        });
-        match safe {
-            true => Ok(()),
-            false => self.unless_granted(&to.join("commondir"), Unsafe::Pointer),
+    fn check_entries(&self, now: &Path, to: &Path, which: fn(&PathBuf) -> bool) -> Result<()> {
+        for entry in git::obeyed_entries(now).into_iter().filter(which) {
+            let checked =
+                self.repository(to)
+                    .check_entry(now, &entry, b"", self.is_worktree_dir(to));
+            let granted_as = entry.iter().next().unwrap_or_default();
+            checked.or_else(|why| self.unless_granted(&to.join(granted_as), why))?;
         }
+        Ok(())
     }
 
-    /// Cuts a folder's files loose from whatever descriptors and links lead to them. They could
-    /// be written to until then, so a check must follow.
+    /// Replaces the files that git obeys with copies, so that a descriptor or hard link which the command
+    /// kept cannot change them later. It could until now, so a check must follow.
     fn renew_git_dir(&self, git_dir: &Path) -> Result<()> {
         let files = CONFIGS
             .iter()
             .chain(&["commondir"])
             .map(|name| git_dir.join(name));
-        let is_file =
-            |path: &std::path::PathBuf| path.symlink_metadata().is_ok_and(|m| m.is_file());
+        let is_file = |path: &PathBuf| path.symlink_metadata().is_ok_and(|m| m.is_file());
         files.filter(is_file).try_for_each(|path| renew(&path))
     }
 
@@ -201,10 +171,4 @@ impl Guard {
         (self.git.linked).extend(main.map(|main| (tree.to_owned(), main)));
         Ok(())
     }
-}
-
-/// `None` only if there is certainly nothing at `path`.
-fn look_at(path: &Path) -> Option<io::Result<Metadata>> {
-    Some(path.symlink_metadata())
-        .filter(|found| !matches!(found, Err(e) if e.kind() == ErrorKind::NotFound))
 }

@@ -12,7 +12,6 @@ use nix::fcntl::OFlag;
 use nix::sys::memfd::{MFdFlags, memfd_create};
 use nix::sys::stat::{Mode, fchmod};
 
-use super::COMMON_DIR;
 use crate::policy::Permit;
 use crate::policy::access::{Barrier, Op};
 use crate::policy::git::{self, Role};
@@ -76,7 +75,7 @@ impl Guard {
             let stand_in = memfd_create("git pointer", MFdFlags::MFD_CLOEXEC)?;
             self.remember(&target.path)?;
             if role == Role::CommonDir {
-                write_fresh(target, COMMON_DIR, 0o644)?;
+                write_fresh(target, git::COMMON_DIR, 0o644)?;
             } else {
                 let place = target.sibling(target.path.file_name().unwrap_or_default())?;
                 self.git

@@ -23,9 +23,6 @@ use crate::policy::access::Places;
 use crate::policy::git::{self, Role};
 use crate::sandbox::linux::sys;
 
-/// What git writes in a linked worktree's `commondir`.
-const COMMON_DIR: &[u8] = b"../..\n";
-
 /// What the command has done to git's files so far.
 #[derive(Default)]
 pub struct Progress {

@@ -1,0 +1,3 @@
+#![no_main]
+
+pi_perm_fuzz::target!(guard);
