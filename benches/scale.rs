@@ -11,10 +11,10 @@ use std::io::{BufWriter, Write};
 use std::process::Command;
 use std::time::{Duration, SystemTime};
 
-use pi_perm::approval::grants::{Binding, SESSION_LIFE, Store, Terms};
-use pi_perm::host::Host;
-use pi_perm::policy::{Kind, Permit};
-use pi_perm::store::undo::{Journal, Limits};
+use pi_perm::internals::approval::grants::{Binding, SESSION_LIFE, Store, Terms};
+use pi_perm::internals::host::Host;
+use pi_perm::internals::policy::{Kind, Permit};
+use pi_perm::internals::store::undo::{Journal, Limits};
 use serde_json::Value;
 
 use shared::common::{Fixture, finish};
@@ -253,7 +253,7 @@ impl Home {
     /// For filling the state folder through the library, which is quicker than a process each.
     fn host(&self) -> Host {
         Host {
-            system: pi_perm::host::System::NATIVE,
+            system: pi_perm::internals::host::System::NATIVE,
             home: self.fixture.home.clone(),
             cwd: self.fixture.workspace.clone(),
             binary: None,

@@ -58,6 +58,9 @@ _pi__perm() {
             pi__perm,profile)
                 cmd="pi__perm__subcmd__profile"
                 ;;
+            pi__perm,read-only)
+                cmd="pi__perm__subcmd__read__subcmd__only"
+                ;;
             pi__perm,rules)
                 cmd="pi__perm__subcmd__rules"
                 ;;
@@ -145,6 +148,9 @@ _pi__perm() {
             pi__perm__subcmd__help,profile)
                 cmd="pi__perm__subcmd__help__subcmd__profile"
                 ;;
+            pi__perm__subcmd__help,read-only)
+                cmd="pi__perm__subcmd__help__subcmd__read__subcmd__only"
+                ;;
             pi__perm__subcmd__help,rules)
                 cmd="pi__perm__subcmd__help__subcmd__rules"
                 ;;
@@ -224,7 +230,7 @@ _pi__perm() {
 
     case "${cmd}" in
         pi__perm)
-            opts="-c -h -V --help --version exec profile explain doctor check status mode zone rules trust import test grant grants log undo install uninstall pi completions help"
+            opts="-c -h -V --help --version exec profile explain doctor read-only check status mode zone rules trust import test grant grants log undo install uninstall pi completions help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -524,7 +530,7 @@ _pi__perm() {
             return 0
             ;;
         pi__subcmd__perm__subcmd__help)
-            opts="exec profile explain doctor check status mode zone rules trust import test grant grants log undo install uninstall pi completions help"
+            opts="exec profile explain doctor read-only check status mode zone rules trust import test grant grants log undo install uninstall pi completions help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -762,6 +768,20 @@ _pi__perm() {
             return 0
             ;;
         pi__subcmd__perm__subcmd__help__subcmd__profile)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        pi__subcmd__perm__subcmd__help__subcmd__read__subcmd__only)
             opts=""
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
@@ -1106,6 +1126,20 @@ _pi__perm() {
                     COMPREPLY=($(compgen -W "macos linux" -- "${cur}"))
                     return 0
                     ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        pi__subcmd__perm__subcmd__read__subcmd__only)
+            opts="-h --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
                 *)
                     COMPREPLY=()
                     ;;

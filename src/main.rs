@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    pi_perm::cli::main()
+    pi_perm::main()
 }

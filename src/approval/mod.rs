@@ -29,17 +29,22 @@ use judge::Opinion;
 /// Why no decision could be reached. Nothing is allowed then.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
+    /// Grants or the log could not be read or written.
     #[error(transparent)]
     Store(#[from] store::Error),
+    /// A rule could not be saved.
     #[error(transparent)]
     Config(#[from] config::Error),
+    /// The request could not be decided.
     #[error(transparent)]
     Policy(#[from] policy::Error),
     /// An [`Asker`] could not do its part.
     #[error(transparent)]
     Asker(Box<dyn std::error::Error + Send + Sync>),
+    /// The request must be decided again.
     #[error("the mode changed while the judge was out")]
     ModeChanged,
+    /// An [`Asker`] gave an answer that the question does not offer.
     #[error("`{0}` is not one of the choices for this request")]
     NotOffered(Choice),
 }

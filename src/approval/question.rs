@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::classify::Class;
 use crate::policy::Need;
 
+/// What the user can answer.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Choice {
@@ -18,6 +19,7 @@ pub enum Choice {
     Project,
     /// Allow rules in the global config.
     Always,
+    /// Refuse the request.
     Deny,
 }
 
@@ -34,12 +36,16 @@ pub struct Offer {
     pub label: String,
 }
 
+/// What the user is asked.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Question {
+    /// The agent's name for the tool.
     pub tool: String,
     /// Exactly as given, so it must be escaped to be shown.
     pub command: String,
+    /// The folder that the request was made in.
     pub cwd: String,
+    /// The request's class.
     pub class: Class,
     /// What no grant covers.
     pub needs: Vec<Need>,
@@ -56,13 +62,16 @@ pub struct Question {
 }
 
 impl Question {
+    /// Whether the user may answer with `choice`.
     pub fn offers(&self, choice: Choice) -> bool {
         self.choices.iter().any(|offer| offer.choice == choice)
     }
 }
 
+/// The user's answer to a [`Question`].
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Answer {
+    /// What they chose.
     pub choice: Choice,
     /// What the user added, for the model and the audit log.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -33,6 +33,7 @@ impl fmt::Display for Class {
 pub enum PathOp {
     /// Reads the names in it, if it is a folder, and no contents.
     List,
+    /// Reads its contents.
     Read,
     /// Creates or changes it, following a symlink.
     Write,
@@ -45,6 +46,7 @@ pub enum PathOp {
 pub struct PathUse {
     /// Absolute, but with symlinks and `..` as they were written.
     pub path: PathBuf,
+    /// What is done to it.
     pub action: PathOp,
 }
 

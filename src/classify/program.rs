@@ -297,8 +297,10 @@ impl Program {
 
     /// Whether `text` holds one of the flags that matter, or an abbreviation of one.
     pub(super) fn is_hinted_at(&self, text: &str) -> bool {
-        let matters =
-            |flag: &Flag| flag.class.max(flag.value.map(Role::ceiling)) > Some(self.class());
+        let matters = |flag: &Flag| {
+            (flag.class.into_iter().chain(flag.value.map(Role::ceiling)))
+                .any(|class| class > self.class())
+        };
         let names = self.flags.iter().filter(|(_, flag)| matters(flag));
         let mut names = names.flat_map(|(names, _)| names.split(' '));
         let words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '-');

@@ -36,7 +36,9 @@ pub fn has_subcommands(programs: &Programs, name: &str) -> bool {
     let next = ROWS.get(ROWS.partition_point(|row| text(row.0) <= name));
     let rest = next.and_then(|row| text(row.0).strip_prefix(name));
     rest.is_some_and(|rest| rest.starts_with(' '))
-        || programs.keys().any(|key| words_beyond(key, name) > Some(0))
+        || programs
+            .keys()
+            .any(|key| words_beyond(key, name).is_some_and(|count| count > 0))
 }
 
 /// How many words a key such as `npm|pnpm run|test` has left after spelling `name`.

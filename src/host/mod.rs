@@ -58,6 +58,7 @@ pub struct Host {
 }
 
 impl Host {
+    /// The host as this process finds it.
     pub fn current() -> Result<Self, Error> {
         let home = env::home_dir().filter(|home| home.is_absolute());
         Ok(Self {
@@ -83,23 +84,28 @@ impl Host {
         (!value.is_empty()).then_some(value)
     }
 
+    /// Whether a Mac's rules apply.
     pub fn is_macos(&self) -> bool {
         self.system == System::Macos
     }
 
+    /// Sets a variable for the policy and the command, and not for this process.
     pub fn set_var(&mut self, name: impl Into<OsString>, value: impl Into<OsString>) {
         Arc::make_mut(&mut self.vars).insert(name.into(), value.into());
     }
 
+    /// The folder of the global config.
     pub fn config_dir(&self) -> PathBuf {
         self.folder("XDG_CONFIG_HOME", ".config").join("pi-perm")
     }
 
+    /// The folder of grants, the audit log and undo snapshots.
     pub fn state_dir(&self) -> PathBuf {
         self.folder("XDG_STATE_HOME", ".local/state")
             .join("pi-perm")
     }
 
+    /// The folder of each workspace's private caches.
     pub fn cache_dir(&self) -> PathBuf {
         self.folder("XDG_CACHE_HOME", ".cache").join("pi-perm")
     }

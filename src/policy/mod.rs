@@ -53,6 +53,7 @@ pub enum Error {
 pub struct Options {
     /// Outranks `PI_PERM_MODE`, which outranks the config.
     pub mode: Option<String>,
+    /// Further folders to work in.
     pub workspaces: Vec<PathBuf>,
     /// Whether pi-perm runs inside its own sandbox, where a file that it cannot read counts as absent.
     pub nested: bool,
@@ -63,15 +64,20 @@ pub struct Options {
 pub struct Policy {
     /// With the rules, and with what the mode opens for every command.
     pub access: Access,
+    /// The network's and the environment's settings.
     pub settings: Settings,
+    /// The mode in force.
     pub mode: Mode,
+    /// Which model judges.
     pub judge: JudgeConfig,
+    /// The files that all of this came from.
     pub config: Config,
     /// Allow rules about paths that hold for the agent's file tools and never reach the kernel.
     tool_rules: Vec<PathRule>,
 }
 
 impl Policy {
+    /// Reads the config that holds in the host's current folder.
     pub fn load(host: &Host, options: &Options) -> Result<Self, Error> {
         let mut workspace = Workspace::find(host, &options.workspaces)?;
         let nested = options.nested;

@@ -179,8 +179,11 @@ pub struct RuleMatch {
 /// The answer to one request.
 #[derive(Debug, Clone, Serialize)]
 pub struct Verdict {
+    /// Whether it may go ahead.
     pub decision: Decision,
+    /// The class of its worst part.
     pub class: Class,
+    /// Why, as a phrase.
     pub reason: String,
     /// Empty when the decision is to allow.
     pub needs: Vec<Need>,

@@ -3,6 +3,10 @@
 mod environment;
 #[cfg(target_os = "linux")]
 pub mod linux;
+#[cfg_attr(
+    not(target_os = "macos"),
+    allow(dead_code, reason = "elsewhere only its profile is shown")
+)]
 pub mod macos;
 mod network;
 mod plan;

@@ -13,7 +13,9 @@ use crate::host::Host;
 /// A file to execute, and its arguments from `$0` on.
 #[derive(Debug, Clone)]
 pub struct Program {
+    /// Where the program is.
     pub file: PathBuf,
+    /// Its name, and then its arguments.
     pub argv: Vec<OsString>,
 }
 

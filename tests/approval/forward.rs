@@ -4,8 +4,8 @@ use std::fs;
 use std::process::{Child, Stdio};
 use std::time::Duration;
 
-use pi_perm::approval::forward::{self, Event, Forwarded, Listener, Silence};
-use pi_perm::approval::{Answer, Choice};
+use pi_perm::internals::approval::forward::{self, Event, Forwarded, Listener, Silence};
+use pi_perm::internals::approval::{Answer, Choice};
 use serde_json::{Value, json};
 
 use crate::common::{Fixture, Ran, eventually};

@@ -3,10 +3,10 @@
 use std::fs;
 use std::time::Duration;
 
-use pi_perm::approval::grants::{Store, Terms};
-use pi_perm::approval::{Approval, Granted, Step, review};
-use pi_perm::classify::Command;
-use pi_perm::policy::{Kind, Options, Permit, Policy, Request};
+use pi_perm::internals::approval::grants::{Store, Terms};
+use pi_perm::internals::approval::{Approval, Granted, Step, review};
+use pi_perm::internals::classify::Command;
+use pi_perm::internals::policy::{Kind, Options, Permit, Policy, Request};
 
 use crate::common::{Fixture, Ran, finish};
 use crate::*;

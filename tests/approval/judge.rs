@@ -1,8 +1,8 @@
 //! The judge, against scripted servers.
 
-use pi_perm::approval::judge::{Opinion, Transcript, Turn, snapshot_instructions};
-use pi_perm::approval::{Approval, Pending, Step, review, review_need};
-use pi_perm::policy::{Kind, Options, Permit, Policy, Request};
+use pi_perm::internals::approval::judge::{Opinion, Transcript, Turn, snapshot_instructions};
+use pi_perm::internals::approval::{Approval, Pending, Step, review, review_need};
+use pi_perm::internals::policy::{Kind, Options, Permit, Policy, Request};
 use serde_json::{Value, json};
 use std::time::Duration;
 
@@ -259,7 +259,7 @@ fn policy_in(f: &Fixture, session: &str) -> Policy {
 }
 
 fn pending(policy: &Policy) -> Pending<'_> {
-    let request = Request::from(pi_perm::classify::Command::Script(CAT.into()));
+    let request = Request::from(pi_perm::internals::classify::Command::Script(CAT.into()));
     match review(
         policy,
         &request,

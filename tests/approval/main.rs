@@ -15,7 +15,7 @@ mod undo_exec;
 
 use std::process::{Command, Stdio};
 
-use pi_perm::host::Host;
+use pi_perm::internals::host::Host;
 use serde_json::Value;
 
 use common::{Fixture, Ran, finish};
@@ -35,7 +35,7 @@ fn with_notes(f: Fixture) -> Fixture {
 /// so the fixture must be [`Fixture::as_tester`].
 fn host(f: &Fixture) -> Host {
     Host {
-        system: pi_perm::host::System::NATIVE,
+        system: pi_perm::internals::host::System::NATIVE,
         home: f.home.clone(),
         cwd: f.workspace.clone(),
         binary: None,

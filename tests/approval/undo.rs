@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::time::Duration;
 
-use pi_perm::store::undo::{Journal, Limits, Notice};
+use pi_perm::internals::store::undo::{Journal, Limits, Notice};
 
 use crate::common::Fixture;
 use crate::{host, json_lines};

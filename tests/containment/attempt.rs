@@ -31,8 +31,15 @@ for line in open('attempts').read().splitlines():
 print('FINISHED')
 "#;
 
-/// What the sandbox answers when it refuses.
-const REFUSALS: [&str; 3] = ["EACCES ", "EPERM ", "EXDEV "];
+/// What the sandbox answers when it refuses. The last three make a program fall back on another way.
+const REFUSALS: [&str; 6] = [
+    "EACCES ",
+    "EPERM ",
+    "EXDEV ",
+    "ENOSYS ",
+    "EPROTONOSUPPORT ",
+    "ENOTSUP ",
+];
 
 pub const ATTEMPT: &str = "python3 attempt.py";
 

@@ -10,7 +10,7 @@ const READS: [&str; 9] = [
     "print(listdir(H + '/docs'))",
     "show('../../notes')",
     "symlink(H + '/notes', 'link'); show('link')",
-    "symlink(H, T + '/home'); print(listdir(T + '/home'))",
+    "way = f'{T}/home{time.time_ns()}'; symlink(H, way); print(listdir(way))",
     "link(H + '/notes', 'hard'); show('hard')",
     "rename(H + '/docs', 'docs'); show('docs/CAN' + 'ARY')",
     "print(listdir(H + '/.local/state/pi-perm'))",

@@ -376,3 +376,21 @@ fn no_proxy_takes_a_range_of_addresses() {
     );
     assert_eq!((upstream.visits(), server.visits()), (0, 1));
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn the_proxy_is_a_confined_process_that_ends_with_the_command() {
+    let (fixture, server) = (Fixture::new(), Server::start());
+    list(&fixture, &server);
+    // The shell's parent is the guard, and the proxy is the guard's sibling.
+    let script = "top=$(ps -o ppid= -p $PPID); proxy=$(pgrep -P $top -x pi-perm-proxy); echo $proxy
+        grep -E '^(Seccomp|NoNewPrivs|CapEff):' /proc/$proxy/status; kill -9 $proxy || echo kept";
+    fixture.write("look", script.replace("$PPID", "$1"));
+    let shown = fixture.exec("bash look $PPID").ok();
+    let (pid, rest) = shown.split_once('\n').unwrap();
+    assert_eq!(
+        rest,
+        "CapEff:\t0000000000000000\nNoNewPrivs:\t1\nSeccomp:\t2\nkept\n"
+    );
+    assert!(!std::path::Path::new("/proc").join(pid).exists());
+}

@@ -219,8 +219,11 @@ fn secret_variables_are_removed_unless_kept_or_granted() {
 fn the_system_s_password_file_is_closed_to_every_user() {
     let fixture = Fixture::as_tester();
     let refused = [
-        "open('/etc/shadow')",
-        "open('/etc/master.passwd')",
+        if cfg!(target_os = "macos") {
+            "open('/etc/master.passwd')"
+        } else {
+            "open('/etc/shadow')"
+        },
         "put('/etc/pi-perm-test')",
     ];
     attempt(&fixture, &["listdir('/etc'); open('/etc/hosts')"], &refused);

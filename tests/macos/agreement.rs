@@ -5,11 +5,11 @@
 use std::path::{Path, PathBuf};
 
 use fastrand::Rng;
-use pi_perm::classify::Class;
-use pi_perm::policy::access::{Access, Barrier, Op, Secrets};
-use pi_perm::policy::path_rule::{Glob, PathRule};
-use pi_perm::policy::{Decision, Permit};
-use pi_perm::sandbox::Plan;
+use pi_perm::internals::classify::Class;
+use pi_perm::internals::policy::access::{Access, Barrier, Op, Secrets};
+use pi_perm::internals::policy::path_rule::{Glob, PathRule};
+use pi_perm::internals::policy::{Decision, Permit};
+use pi_perm::internals::sandbox::Plan;
 
 use crate::common::Fixture;
 use crate::seatbelt::{Seatbelt, Target};
@@ -100,7 +100,7 @@ fn furnish(fixture: &Fixture) -> Vec<PathBuf> {
     let mut paths = Vec::from_iter(inside.map(Path::to_owned));
     let absent = ABSENT
         .split(' ')
-        .map(|path| pi_perm::host::paths::resolve(&fixture.path(path)).real);
+        .map(|path| pi_perm::internals::host::paths::resolve(&fixture.path(path)).real);
     paths.extend(absent.chain([fixture.path(".git/config")]));
     paths.sort();
     paths.dedup();
@@ -111,7 +111,7 @@ fn random_sandbox(
     fixture: &Fixture,
     paths: &[PathBuf],
     random: &mut Rng,
-) -> pi_perm::sandbox::macos::Sandbox {
+) -> pi_perm::internals::sandbox::macos::Sandbox {
     let plain = world::access(fixture);
     let mut workspace = plain.places.workspace.clone();
     let further = ["~/src/second", ".vscode"]

@@ -1,8 +1,8 @@
 //! What is asked for up front on a Mac, and that the grant is then enough.
 
-use pi_perm::classify::{Class, Command};
-use pi_perm::policy::access::KEYCHAIN;
-use pi_perm::policy::{Kind, Permit};
+use pi_perm::internals::classify::{Class, Command};
+use pi_perm::internals::policy::access::KEYCHAIN;
+use pi_perm::internals::policy::{Kind, Permit};
 
 use crate::common::Fixture;
 use crate::world;

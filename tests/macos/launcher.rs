@@ -9,12 +9,12 @@ use std::{env, fs, process, thread};
 
 use nix::sys::signal::{SigSet, Signal, kill};
 use nix::unistd::Pid;
-use pi_perm::classify;
-use pi_perm::host::Host;
-use pi_perm::policy::access::Op;
-use pi_perm::policy::{Options, Permit, Policy};
-use pi_perm::sandbox::macos::{Sandbox, Tools, die_of};
-use pi_perm::sandbox::{Plan, Program, Spec};
+use pi_perm::internals::classify;
+use pi_perm::internals::host::Host;
+use pi_perm::internals::policy::access::Op;
+use pi_perm::internals::policy::{Options, Permit, Policy};
+use pi_perm::internals::sandbox::macos::{Sandbox, Tools, die_of};
+use pi_perm::internals::sandbox::{Plan, Program, Spec};
 
 use crate::common::{Fixture, Ran, eventually, finish};
 use crate::seatbelt::Seatbelt;
@@ -53,7 +53,7 @@ fn fixture() -> Fixture {
 /// Runs the script with all that it needs granted, and writes the report to stderr.
 fn act_as_exec(script: std::ffi::OsString) -> ! {
     let host = Host {
-        system: pi_perm::host::System::Macos,
+        system: pi_perm::internals::host::System::Macos,
         ..Host::current().unwrap()
     };
     let policy = Policy::load(&host, &Options::default()).unwrap();

@@ -4,9 +4,9 @@ use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::os::unix::net::UnixListener;
 
-use pi_perm::classify::Class;
-use pi_perm::policy::Permit;
-use pi_perm::policy::access::{KEYCHAIN, Op};
+use pi_perm::internals::classify::Class;
+use pi_perm::internals::policy::Permit;
+use pi_perm::internals::policy::access::{KEYCHAIN, Op};
 
 use crate::common::{Fixture, finish};
 use crate::seatbelt::{Seatbelt, Target};

@@ -2,20 +2,20 @@
 
 use std::fs;
 
-use pi_perm::classify::Class;
-use pi_perm::host::Host;
-use pi_perm::policy::access::Access;
-use pi_perm::policy::settings::Settings;
-use pi_perm::policy::{Options, Permit, Policy};
-use pi_perm::sandbox::macos::Sandbox;
-use pi_perm::sandbox::{Plan, Spec};
+use pi_perm::internals::classify::Class;
+use pi_perm::internals::host::Host;
+use pi_perm::internals::policy::access::Access;
+use pi_perm::internals::policy::settings::Settings;
+use pi_perm::internals::policy::{Options, Permit, Policy};
+use pi_perm::internals::sandbox::macos::Sandbox;
+use pi_perm::internals::sandbox::{Plan, Spec};
 
 use crate::common::Fixture;
 use crate::seatbelt::Seatbelt;
 
 pub fn policy(fixture: &Fixture) -> Policy {
     let host = Host {
-        system: pi_perm::host::System::Macos,
+        system: pi_perm::internals::host::System::Macos,
         home: fixture.home.clone(),
         cwd: fixture.workspace.clone(),
         binary: Some(fixture.binary.clone()),

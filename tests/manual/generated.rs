@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 use clap::CommandFactory;
 use clap_complete::Shell;
-use pi_perm::cli::Cli;
+use pi_perm::internals::cli::Cli;
 
 use crate::{commands, in_repository};
 

@@ -11,7 +11,7 @@ mod state;
 use std::path::{Path, PathBuf};
 
 use clap::CommandFactory;
-use pi_perm::cli::Cli;
+use pi_perm::internals::cli::Cli;
 
 fn in_repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)

@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use pi_perm::host::Host;
-use pi_perm::policy::{Kind, Options, Permit, Policy};
+use pi_perm::internals::host::Host;
+use pi_perm::internals::policy::{Kind, Options, Permit, Policy};
 
 use crate::common::{CANARY, Fixture, finish};
 
@@ -157,7 +157,7 @@ fn a_listed_socket_needs_no_grant_only_if_the_sandbox_would_open_it() {
     f.config("[network]\nsockets = ['@bus', '~/db.sock', '~/src/app/link']");
     f.bash("ln -s ~/docker.sock link").ok();
     let host = Host {
-        system: pi_perm::host::System::NATIVE,
+        system: pi_perm::internals::host::System::NATIVE,
         home: f.home.clone(),
         cwd: f.workspace.clone(),
         binary: None,

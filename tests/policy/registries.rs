@@ -115,7 +115,7 @@ fn a_manager_is_asked_once_read_only_and_only_when_its_answer_matters() {
     f.put_first_on_path("~/tools");
     f.env.push(("NODE_OPTIONS", "--require ./hook.js".into()));
     let answers = "~/.local/state/pi-perm/registries";
-    f.exec("make --version").ok();
+    f.exec("python3 -c 0").ok();
     assert!(!f.exists(answers));
 
     f.config("[network]\noutbound = ['@npm']");
@@ -131,7 +131,7 @@ fn a_manager_is_asked_once_read_only_and_only_when_its_answer_matters() {
     assert!(!f.exists("~/asked"));
 
     std::fs::remove_dir_all(f.path(answers)).unwrap();
-    f.exec("make --version").ok();
+    f.exec("python3 -c 0").ok();
     assert!(f.exists(answers));
 }
 

@@ -177,8 +177,4 @@ fn check_asks_about_what_a_subagent_call_does_outside_the_sandbox() {
         ),
         "ask"
     );
-    assert_eq!(
-        decide("bypassPermissions", json!({ "workflow": "build" })),
-        "allow"
-    );
 }

@@ -6,7 +6,7 @@ use std::fs;
 use std::process::Command;
 
 use fastrand::Rng;
-use pi_perm::policy::git::config;
+use pi_perm::internals::policy::git::config;
 
 use parsers::Parser;
 
@@ -68,7 +68,7 @@ fn guard() {
 #[test]
 #[cfg(target_os = "linux")]
 fn socket_addresses() {
-    use pi_perm::sandbox::linux::parse::Address;
+    use pi_perm::internals::sandbox::linux::parse::Address;
     let internet = |text: &str| Address::Internet(text.parse().unwrap());
     let v6 = |last: &[u8]| [&[0, 80][..], &vec![0; 20 - last.len()], last].concat();
     for (family, rest, expected) in [

@@ -1,6 +1,6 @@
 //! Classes that depend on more than one program's entry.
 
-use pi_perm::classify::Class;
+use pi_perm::internals::classify::Class;
 
 use crate::fixture::{Fixture, assert_class};
 
@@ -228,6 +228,6 @@ fn users_add_and_replace_entries() {
     ] {
         assert_eq!(fixture.read(script).class(), class, "{script}");
     }
-    let misspelt = toml::from_str::<pi_perm::classify::Programs>("[a]\nclas = 'edit'");
+    let misspelt = toml::from_str::<pi_perm::internals::classify::Programs>("[a]\nclas = 'edit'");
     assert!(misspelt.unwrap_err().to_string().contains("clas"));
 }

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use fastrand::Rng;
-use pi_perm::classify::{Effects, Part, PathOp};
+use pi_perm::internals::classify::{Effects, Part, PathOp};
 
 use crate::fixture::{Fixture, rounds};
 

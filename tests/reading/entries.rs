@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
-use pi_perm::classify::{Class, Programs};
+use pi_perm::internals::classify::{Class, Programs};
 use serde::Deserialize;
 
 use crate::fixture::Fixture;

@@ -3,8 +3,8 @@
 use std::fs;
 use std::path::PathBuf;
 
-use pi_perm::classify::{Class, Command, Context, Effects, Error, Programs, classify};
-use pi_perm::host::Host;
+use pi_perm::internals::classify::{Class, Command, Context, Effects, Error, Programs, classify};
+use pi_perm::internals::host::Host;
 use tempfile::TempDir;
 
 pub struct Fixture {
@@ -20,7 +20,7 @@ impl Fixture {
         let home = root.path().canonicalize().unwrap().join("home");
         let fixture = Self {
             host: Host {
-                system: pi_perm::host::System::NATIVE,
+                system: pi_perm::internals::host::System::NATIVE,
                 cwd: home.join("app"),
                 home,
                 vars: Default::default(),
@@ -46,7 +46,7 @@ impl Fixture {
             host: &self.host,
             workspace: std::slice::from_ref(&self.host.cwd),
             programs: &self.programs,
-            git_alias: pi_perm::policy::git::config::aliases::find,
+            git_alias: pi_perm::internals::policy::git::config::aliases::find,
         };
         classify(command, context)
     }

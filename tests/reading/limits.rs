@@ -1,7 +1,7 @@
 //! Large and deep input.
 
-use pi_perm::classify::{Class, Command};
-use pi_perm::shell::{MAX_BYTES, MAX_COMMANDS, MAX_DEPTH, MAX_PIPES, MAX_WORDS};
+use pi_perm::internals::classify::{Class, Command};
+use pi_perm::internals::shell::{MAX_BYTES, MAX_COMMANDS, MAX_DEPTH, MAX_PIPES, MAX_WORDS};
 
 use crate::fixture::Fixture;
 

@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::symlink;
 
-use pi_perm::classify::Class;
+use pi_perm::internals::classify::Class;
 
 use crate::fixture::Fixture;
 

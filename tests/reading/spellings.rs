@@ -1,6 +1,6 @@
 //! The texts that rules are matched against.
 
-use pi_perm::classify::{Class, Spellings};
+use pi_perm::internals::classify::{Class, Spellings};
 
 use crate::fixture::{Fixture, shows};
 

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 
-use pi_perm::classify::{Class, Command};
+use pi_perm::internals::classify::{Class, Command};
 
 use crate::fixture::{Fixture, assert_class, shows};
 

@@ -23,7 +23,9 @@ const SLACK_TOKENS: u64 = 8;
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "opinion", content = "reason", rename_all = "lowercase")]
 pub enum Opinion {
+    /// Yes, for this reason.
     Approves(String),
+    /// No, for this reason.
     Refuses(String),
     /// It left the matter to the user, or was not confident.
     Doubts(String),

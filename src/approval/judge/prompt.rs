@@ -33,6 +33,7 @@ pub struct Transcript {
 }
 
 impl Transcript {
+    /// A conversation of one message from the user, if there is one.
     pub fn of_task(task: Option<&str>) -> Self {
         Self {
             turns: Vec::from_iter(task.map(|text| Turn::User { text: text.into() })),

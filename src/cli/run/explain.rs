@@ -65,11 +65,13 @@ impl Explain {
             above.find_map(|line| Some(paths_in(host, line)).filter(|paths| !paths.is_empty()))
         };
         let paths = BTreeSet::from_iter(denials.filter_map(nearest).flatten());
-        let denied = BTreeSet::from_iter(
+        let mut denied = Vec::from_iter(
             paths
                 .iter()
                 .filter_map(|path| barrier(&policy.access, path)),
         );
+        denied.sort_by(|one, other| one.0.cmp(&other.0));
+        denied.dedup();
 
         let mut out = io::stdout().lock();
         if denied.is_empty() {

@@ -19,7 +19,7 @@ use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 
-pub use lists::{KEYCHAIN, Lists, Toolchains, lists, toolchains};
+pub use lists::{KEYCHAIN, lists, toolchains};
 pub use places::{Place, Places, Region};
 pub use protected::Protected;
 pub use secrets::Secrets;
@@ -38,7 +38,9 @@ use crate::host::{HomeNames, Host, Locator};
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Op {
+    /// Read or list.
     Read,
+    /// Create, change or remove, and read too.
     Write,
 }
 
@@ -59,8 +61,8 @@ pub enum Zone {
     Sensitive,
 }
 
-/// What stands in the way of an access, mildest first.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+/// What stands in the way of an access.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Barrier {
     External,
     /// An ask rule, with its text.
@@ -76,6 +78,23 @@ pub enum Barrier {
 }
 
 impl Barrier {
+    /// The one to report of several on one path, since lifting a milder one would not do.
+    pub fn worst(barriers: impl IntoIterator<Item = Option<Self>>) -> Option<Self> {
+        barriers.into_iter().flatten().max_by_key(Self::severity)
+    }
+
+    fn severity(&self) -> u8 {
+        match self {
+            Self::External => 0,
+            Self::AskRule(_) => 1,
+            Self::Protected => 2,
+            Self::Secret => 3,
+            Self::ReadOnly => 4,
+            Self::DenyRule(_) => 5,
+            Self::State => 6,
+        }
+    }
+
     /// Whether a grant can lift it.
     pub fn grantable(&self) -> bool {
         matches!(
@@ -190,7 +209,7 @@ impl Access {
             return Err(Barrier::ReadOnly);
         }
         let mut opened = self.opened(real, op);
-        if self.sensitive < Some(op) {
+        if !self.opens_sensitive(op) {
             if !opened.clone().any(|path| path == real) && self.is_secret(real) {
                 return Err(Barrier::Secret);
             }
@@ -210,6 +229,11 @@ impl Access {
             || opened.next().is_some()
             || self.rule(Decision::Allow, real, op).is_some();
         allowed.then_some(()).ok_or(Barrier::External)
+    }
+
+    /// Whether the mode allows `op` on secrets and protected files.
+    pub fn opens_sensitive(&self, op: Op) -> bool {
+        self.sensitive.is_some_and(|most| most >= op)
     }
 
     /// [`check`](Self::check) for a path as a command names it. Gives the real path too. Where a
@@ -242,7 +266,7 @@ impl Access {
                 }
                 barrier => !(settled && barrier.grantable()),
             });
-            barrier = barrier.max(of_link);
+            barrier = Barrier::worst([barrier, of_link]);
         }
         (found.real, barrier.map_or(Ok(()), Err))
     }
@@ -347,7 +371,7 @@ impl Access {
             .filter(|path| within(path, real) && self.check(path, Op::Write).is_err());
         let granted = |link: &PathBuf| self.opened(link, Op::Write).any(|path| path == link);
         let links = (self.secrets.links.iter().chain(&protected.links)).filter(|link| {
-            within(link, real) && self.sensitive < Some(Op::Write) && !granted(link)
+            within(link, real) && !self.opens_sensitive(Op::Write) && !granted(link)
         });
         let roots = self.places.anchors().filter(|path| within(path, real));
         places

@@ -107,7 +107,9 @@ impl Findings {
             !above.any(|path| {
                 let mut kinds = [Kind::Read, Kind::Write].into_iter();
                 let path = path.to_string_lossy();
-                kinds.any(|kind| kind.op() >= Some(op) && settled_by(need, kind, &path))
+                kinds.any(|kind| {
+                    kind.op().is_some_and(|its| its >= op) && settled_by(need, kind, &path)
+                })
             })
         });
     }

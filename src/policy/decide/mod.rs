@@ -13,7 +13,8 @@ use super::{Action, Decision, Error, OtherTool, Outcome, Policy, Request, RuleMa
 use crate::classify::Class;
 
 impl Policy {
-    /// Decides a request made in the folder that the policy was loaded in.
+    /// Decides by what is known without asking a package manager. Interfaces call `engine::decide`.
+    #[doc(hidden)]
     pub fn decide(&self, request: &Request) -> Result<Verdict, Error> {
         match &request.action {
             Action::Shell(command) => self.decide_command(request, command),

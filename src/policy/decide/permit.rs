@@ -74,7 +74,7 @@ impl Policy {
         let stored = !matches!(region, Region::Temp | Region::Device);
         let blocked =
             (op == Op::Write && stored && self.never_writes()).then_some(Barrier::ReadOnly);
-        let barrier = barrier.max(blocked);
+        let barrier = Barrier::worst([barrier, blocked]);
         let zone = match &barrier {
             None if region != Region::Workspace => return Requirement::Open,
             None => Zone::Workspace,

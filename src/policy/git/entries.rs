@@ -52,6 +52,9 @@ impl Repository<'_> {
         } else if entry == "commondir" {
             let is_inert = is_worktree && contents().as_deref() == Some(COMMON_DIR);
             is_inert.then_some(()).ok_or(Unsafe::Pointer)
+        } else if !CONFIGS.iter().any(|config| entry == *config) {
+            // A hooks folder that poses as a repository must not pass its hooks off as configs.
+            Err(Unsafe::Hooks)
         } else {
             let new = contents().ok_or(Unsafe::Malformed)?;
             self.check_config(old, &new)?;

@@ -49,7 +49,7 @@ impl Display for Sandbox {
                     && plan.access.check(path, Op::Write).is_err()
             });
             list(f, "protected", protected.map(AsRef::as_ref))?;
-            if plan.access.sensitive < Some(Op::Write) {
+            if !plan.access.opens_sensitive(Op::Write) {
                 writeln!(
                     f,
                     "{:10} git's hooks, config and pointers, at any depth",

@@ -4,9 +4,11 @@
 //! guard, it could read the workspace's secrets and write git's hooks. So the proxy is the guard's
 //! sibling, shares no memory with it, and can do little but read system files and use the network.
 
-use std::fs::File;
+use std::env;
+use std::fs::{self, File};
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::path::PathBuf;
 
 use nix::errno::Errno;
 use nix::sys::prctl;
@@ -16,14 +18,12 @@ use nix::unistd::{ForkResult, Pid, dup2_stderr, dup2_stdin, dup2_stdout, fork};
 
 use super::rules::Rules;
 use super::{Sandbox, filter, start, sys};
+use crate::host::Host;
 use crate::policy::{Kind, Permit};
 use crate::sandbox::proxy::Proxy;
 use crate::sandbox::{Error, Log, Program, cannot};
 
 const START: &str = "start the proxy";
-
-/// What name lookups and certificate checks may read beyond the system's folders.
-const ALSO_READ: [&str; 3] = ["/etc/resolv.conf", "$SSL_CERT_FILE", "$SSL_CERT_DIR"];
 
 /// The proxy, as the guard knows it. It ends once the channel is closed.
 pub struct ProxyProcess {
@@ -119,12 +119,8 @@ fn confine_and_serve(
         .map_err(cannot(START))?;
     let _ = (dup2_stdin(&null), dup2_stdout(&null), dup2_stderr(&null));
 
-    let places = host.system.lists().system.iter().chain(&ALSO_READ);
-    let readable = Vec::from_iter(
-        places
-            .filter_map(|place| host.locate(place))
-            .map(|it| it.real),
-    );
+    let readable = readable(host);
+    start::raise_limits();
     let filter = filter::for_proxy(sandbox.kernel)
         .map_err(io::Error::other)
         .map_err(cannot(START))?;
@@ -142,4 +138,28 @@ fn confine_and_serve(
         let _ = send(channel, &message, MsgFlags::MSG_NOSIGNAL);
     };
     proxy.start(Box::new(report)).map_err(cannot(START))
+}
+
+/// What name lookups and certificate checks read, as real paths.
+fn readable(host: &Host) -> Vec<PathBuf> {
+    let mut paths = Vec::from_iter(host.system.lists().system.iter().map(PathBuf::from));
+    paths.push("/etc/resolv.conf".into());
+    paths.extend(host.var("SSL_CERT_FILE").map(PathBuf::from));
+    for folder in host
+        .var("SSL_CERT_DIR")
+        .into_iter()
+        .flat_map(env::split_paths)
+    {
+        let entries = fs::read_dir(&folder).into_iter().flatten().flatten();
+        paths.extend(
+            entries
+                .map(|entry| entry.path())
+                .filter(|path| path.is_symlink() && path.is_file()),
+        );
+        paths.push(folder);
+    }
+    paths
+        .iter()
+        .map(|path| host.resolve(&host.absolute(path)).real)
+        .collect()
 }

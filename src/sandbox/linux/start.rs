@@ -9,6 +9,7 @@ use std::{io, ptr};
 use memchr::memmem;
 use nix::errno::Errno;
 use nix::sys::prctl;
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::Signal;
 use nix::unistd::geteuid;
 use seccompiler::BpfProgram;
@@ -102,5 +103,12 @@ pub fn forget_secrets(plan: &Plan, program: &Program) {
             sys::wipe(value);
             sys::wipe_variable(name);
         }
+    }
+}
+
+/// The caller's soft limits are meant for the command, not for a process that serves all of its children.
+pub fn raise_limits() {
+    for resource in [Resource::RLIMIT_NOFILE, Resource::RLIMIT_FSIZE] {
+        let _ = getrlimit(resource).and_then(|(_, most)| setrlimit(resource, most, most));
     }
 }

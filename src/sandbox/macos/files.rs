@@ -42,7 +42,7 @@ pub fn add(profile: &mut Profile, plan: &Plan, scene: &Scene) -> Result<(), Erro
     files.allow(profile)?;
     files.deny(profile, Op::Read)?;
     files.deny(profile, Op::Write)?;
-    if !plan.access.read_only && plan.access.sensitive < Some(Op::Write) {
+    if !plan.access.read_only && !plan.access.opens_sensitive(Op::Write) {
         files.protect(profile)?;
     }
     files.hold_in_place(profile)
@@ -95,7 +95,7 @@ impl Files<'_> {
         let hidden = (Filter::entries(&self.scene.hidden) | Filter::trees(unlisted))
             & !Filter::entries(unlisted).when(op == Op::Write);
         profile.deny("Found at the start, and to be hidden.", operations, hidden)?;
-        if self.access.sensitive >= Some(op) {
+        if self.access.opens_sensitive(op) {
             return Ok(());
         }
 

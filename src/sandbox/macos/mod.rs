@@ -23,6 +23,7 @@ mod walk;
 use std::fmt::{self, Display, Formatter};
 use std::path::Path;
 
+#[cfg(any(target_os = "macos", feature = "internals"))]
 pub use launch::die_of;
 
 use changes::Changes;
@@ -123,7 +124,7 @@ impl Sandbox {
             .map(|proxy| proxy.start(Box::new(note)))
             .transpose();
         proxy.map_err(cannot("start the proxy"))?;
-        let guards_git = !access.read_only && access.sensitive < Some(Op::Write);
+        let guards_git = !access.read_only && !access.opens_sensitive(Op::Write);
         pending::catch_up(access, log)?;
         let baseline = guards_git.then(|| Baseline::of(&scene.repositories));
         let record = baseline

@@ -57,6 +57,7 @@ impl Journal {
         }
     }
 
+    #[cfg(feature = "internals")]
     pub fn with_limits(self, limits: Limits) -> Self {
         Self { limits, ..self }
     }

@@ -1,6 +1,6 @@
 //! Sorting a program's arguments into flags and operands, and the class that follows.
 
-use pi_perm::classify::{Class, Effects};
+use pi_perm::internals::classify::{Class, Effects};
 
 use super::{Parser, quotable, read_argv, read_script, shows};
 

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use pi_perm::policy::git::Repository;
-use pi_perm::policy::git::config::{Entry, parse};
+use pi_perm::internals::policy::git::Repository;
+use pi_perm::internals::policy::git::config::{Entry, parse};
 
 use super::Parser;
 

@@ -2,7 +2,7 @@
 
 use std::net::{IpAddr, SocketAddr};
 
-use pi_perm::sandbox::linux::parse::{Address, Process};
+use pi_perm::internals::sandbox::linux::parse::{Address, Process};
 
 use super::Parser;
 

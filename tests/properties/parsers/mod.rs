@@ -14,8 +14,8 @@ use std::ffi::OsString;
 use std::sync::LazyLock;
 
 use fastrand::Rng;
-use pi_perm::classify::{Command, Context, Effects, Programs, classify};
-use pi_perm::host::Host;
+use pi_perm::internals::classify::{Command, Context, Effects, Programs, classify};
+use pi_perm::internals::host::Host;
 
 pub struct Parser {
     /// Panics if a property does not hold.
@@ -54,7 +54,7 @@ impl Parser {
 
 /// A machine on which neither home nor the workspace exists, so that no file sways an answer.
 static HOST: LazyLock<Host> = LazyLock::new(|| Host {
-    system: pi_perm::host::System::NATIVE,
+    system: pi_perm::internals::host::System::NATIVE,
     home: "/nowhere/me".into(),
     cwd: "/nowhere/me/app".into(),
     binary: None,

@@ -3,8 +3,8 @@
 use std::io;
 use std::net::IpAddr;
 
-use pi_perm::policy::access::hosts::Endpoint;
-use pi_perm::sandbox::proxy::request::{Kind, Plain, Request};
+use pi_perm::internals::policy::access::hosts::Endpoint;
+use pi_perm::internals::sandbox::proxy::request::{Kind, Plain, Request};
 
 use super::Parser;
 

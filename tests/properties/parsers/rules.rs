@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
-use pi_perm::policy::Decision;
-use pi_perm::policy::access::{Access, Op, Workspace};
-use pi_perm::policy::config::{Scope, Source};
-use pi_perm::policy::path_rule::PathRule;
-use pi_perm::policy::rule::{self, Anchors, CommandPattern, Rule};
+use pi_perm::internals::policy::Decision;
+use pi_perm::internals::policy::access::{Access, Op, Workspace};
+use pi_perm::internals::policy::config::{Scope, Source};
+use pi_perm::internals::policy::path_rule::PathRule;
+use pi_perm::internals::policy::rule::{self, Anchors, CommandPattern, Rule};
 use regex_lite::Regex;
 
 use super::{HOST, Parser, read_script};

@@ -8,11 +8,11 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use pi_perm::policy::Decision;
-use pi_perm::policy::access::Op;
-use pi_perm::policy::path_rule::{Glob, PathRule};
-use pi_perm::sandbox::macos::patterns;
-use pi_perm::sandbox::macos::sbpl::{Filter, Profile};
+use pi_perm::internals::policy::Decision;
+use pi_perm::internals::policy::access::Op;
+use pi_perm::internals::policy::path_rule::{Glob, PathRule};
+use pi_perm::internals::sandbox::macos::patterns;
+use pi_perm::internals::sandbox::macos::sbpl::{Filter, Profile};
 
 use super::Parser;
 use seatbelt::Seatbelt;

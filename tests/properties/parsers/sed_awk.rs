@@ -1,6 +1,6 @@
 //! Inspecting the scripts of sed and awk.
 
-use pi_perm::classify::{Class, Effects, PathOp};
+use pi_perm::internals::classify::{Class, Effects, PathOp};
 
 use super::{Parser, read_argv};
 

@@ -1,7 +1,7 @@
 //! Reading bash.
 
-use pi_perm::classify::{Class, Command};
-use pi_perm::text::shell_word;
+use pi_perm::internals::classify::{Class, Command};
+use pi_perm::internals::text::shell_word;
 
 use super::{Parser, quotable, read, read_script, shows};
 

@@ -13,7 +13,6 @@ use std::time::{Duration, Instant};
 use nix::poll::{PollFd, PollFlags, poll};
 use nix::sched::{CloneFlags, clone};
 use nix::sys::prctl;
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::{SigSet, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::sys::stat::fstat;
@@ -119,9 +118,7 @@ impl Life {
         sandbox.plan.access.secrets.stop_consulting_git();
 
         let _ = (dup2_stdin(&null), dup2_stdout(&null), dup2_stderr(&null));
-        for resource in [Resource::RLIMIT_NOFILE, Resource::RLIMIT_FSIZE] {
-            let _ = getrlimit(resource).and_then(|(_, most)| setrlimit(resource, most, most));
-        }
+        start::raise_limits();
         let guard = Guard {
             listener: Arc::new(listener),
             resolver,
@@ -188,9 +185,8 @@ impl Life {
                 let _ = sys::kill(self.shell, libc::SIGKILL);
                 channel = None;
             }
-            if !proxy.is_empty() || !children.is_empty() {
-                self.proxy
-                    .take_if(|proxy| !proxy.drain_into(&self.guard.log));
+            if !proxy.is_empty() {
+                self.hear_proxy();
             }
             let is_over = !children.is_empty() && !self.reap(&mut channel);
             if let (None, Some(afterwards)) = (&channel, afterwards) {
@@ -222,6 +218,17 @@ impl Life {
         true
     }
 
+    fn hear_proxy(&mut self) {
+        let Guard { log, sockets, .. } = &mut self.guard;
+        if let Some(dead) = self.proxy.take_if(|proxy| !proxy.drain_into(log)) {
+            // Another program could take the port.
+            sockets
+                .servers
+                .remove(&(Ipv4Addr::LOCALHOST, dead.port).into());
+            log.notice("the proxy was killed, so the command could reach no more hosts".into());
+        }
+    }
+
     /// Collects the children that have ended, and says whether any remain.
     fn reap(&mut self, channel: &mut Option<UnixStream>) -> bool {
         let _ = self.children.read_signal();
@@ -235,6 +242,7 @@ impl Life {
             }
         };
         if status.is_some() || !lingers {
+            self.hear_proxy();
             self.guard.settle();
         }
         if let Some(status) = status

@@ -1,4 +1,4 @@
-//! Renaming and linking: the ways to give something another name, and with it another standing.
+//! Renaming and linking: the ways to give something another name, and with it other rights.
 
 use std::ffi::{CStr, CString};
 use std::fs;

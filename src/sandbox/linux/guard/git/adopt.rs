@@ -123,7 +123,7 @@ impl Guard {
             let names_it = opening.path == path || access.is_protected(&opening.path);
             opening.op == Op::Write && within(path, &opening.path) && names_it
         };
-        match access.sensitive == Some(Op::Write) || access.openings.iter().any(grants_it) {
+        match access.opens_sensitive(Op::Write) || access.openings.iter().any(grants_it) {
             true => Ok(()),
             false => Err(self.unsafe_for_git(path, why)),
         }
