@@ -89,8 +89,10 @@ fn only_an_adapter_names_an_agent_s_tools_and_variables() {
         .unwrap()
         .keys()
         .map(String::as_str);
-    // These are also shell commands, kinds of grant, or names in pi-perm's own rules.
-    let ordinary = ["read", "write", "edit", "grep", "find", "ls", "task"];
+    // These are also shell commands, kinds of grant, or words of pi-perm's own.
+    let ordinary = [
+        "read", "write", "edit", "grep", "find", "ls", "task", "ask_user",
+    ];
     let tools = Vec::from_iter(safe.chain(files).filter(|name| !ordinary.contains(name))).join("|");
     forbid(beneath("agents"), |_| {
         format!(

@@ -345,3 +345,11 @@ fn a_ticket_is_hidden_in_a_crowded_tmp_as_soon_as_it_is_there() {
     is_hidden();
     is_hidden();
 }
+
+#[test]
+fn a_comment_does_not_change_the_sandbox() {
+    let fixture = Fixture::new();
+    let profile = |script| fixture.run(&["profile", "--", script]).ok();
+    assert_eq!(profile("make # bun"), profile("make"));
+    assert_ne!(profile("bun install"), profile("make"));
+}

@@ -340,6 +340,20 @@ fn a_link_in_a_git_folder_and_a_new_work_tree_s_hooks_path_are_set_aside() {
 }
 
 #[test]
+fn a_hooks_folder_that_poses_as_a_repository_keeps_no_hook() {
+    let fixture = fixture();
+    let plant = "git init -q --bare --template= x; git init -q --bare --template= x/hooks
+        echo '#!/bin/sh' > x/hooks/pre-receive";
+    fixture.write("plant", plant);
+    let told = exec(&fixture, "bash plant").stderr;
+    assert!(
+        fixture.exists("x/config") && told.contains("x/hooks/pre-receive"),
+        "{told}"
+    );
+    assert!(!fixture.exists("x/hooks/pre-receive"));
+}
+
+#[test]
 fn a_trace_turns_the_system_log_into_refusals() {
     let fixture = fixture();
     let (notes, hook) = (fixture.path("~/my notes"), fixture.path(".git/hooks/a"));
