@@ -299,17 +299,18 @@ impl Guard {
         }
     }
 
-    /// Whether one file may have both names. It may not if one of them is open only for now, since
-    /// the other would keep it open for good.
     fn may_share_inode(&self, one: &Path, other: &Path) -> bool {
         let access = self.access();
-        let lasting = |path| access.places.region(path).allows(Op::Write);
-        let plain = |path| {
-            access.zone(path, Op::Write) != Zone::Sensitive
-                && access.places.region(path) != Region::Device
-        };
-        plain(one) && plain(other) && lasting(one) == lasting(other)
+        let place = |path| (access.places.region(path), access.zone(path, Op::Write));
+        may_share_inode(place(one), place(other))
     }
+}
+
+/// Whether one file may have a name in both places. With a hard link in the workspace, a command
+/// could go on writing a granted file after the grant has ended, or reach a secret by a plain name.
+fn may_share_inode(one: (Region, Zone), other: (Region, Zone)) -> bool {
+    let is_plain = |(region, zone)| zone != Zone::Sensitive && region != Region::Device;
+    is_plain(one) && is_plain(other) && one.0.allows(Op::Write) == other.0.allows(Op::Write)
 }
 
 fn kind_of(target: &Target) -> New {
@@ -317,5 +318,32 @@ fn kind_of(target: &Target) -> New {
         New::Symlink
     } else {
         New::Other
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_hard_link_joins_only_places_with_the_same_lasting_rights() {
+        let source = (Region::Workspace, Zone::Workspace);
+        let granted = (Region::Closed, Zone::External);
+        let secret = (Region::Workspace, Zone::Sensitive);
+        for (one, other, expected) in [
+            (source, (Region::Temp, Zone::Workspace), true),
+            (granted, granted, true),
+            (source, granted, false),
+            (source, (Region::Readable, Zone::External), false),
+            (source, (Region::Device, Zone::Workspace), false),
+            (source, secret, false),
+            (secret, secret, false),
+        ] {
+            assert_eq!(
+                [may_share_inode(one, other), may_share_inode(other, one)],
+                [expected; 2],
+                "{one:?} {other:?}"
+            );
+        }
     }
 }
