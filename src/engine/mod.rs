@@ -35,9 +35,6 @@ pub enum Error {
     /// The judge or the user could not be heard.
     #[error(transparent)]
     Approval(#[from] approval::Error),
-    /// What was asked for cannot be granted.
-    #[error(transparent)]
-    Invalid(#[from] approval::grants::Invalid),
     /// The sandbox could not be built or entered.
     #[error(transparent)]
     Sandbox(#[from] sandbox::Error),
@@ -86,7 +83,7 @@ impl Engine {
     }
 }
 
-/// The verdict on a request that is made in the policy's folder. Every interface gets its verdicts here.
+/// The verdict on a request that is made in the policy's folder. It asks package managers if a host depends on them.
 pub fn decide(policy: &Policy, request: &Request) -> Result<Verdict, Error> {
     let verdict = policy.decide(request)?;
     if verdict

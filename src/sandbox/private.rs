@@ -28,15 +28,8 @@ pub fn provide(plan: &mut Plan) -> Result<(), Error> {
     } else if plan.class >= Class::Other {
         provide_caches(plan)?;
         provide_for_ssh_agent(plan);
-        for (file, variable) in plan
-            .access
-            .host
-            .system
-            .lists()
-            .tools
-            .values()
-            .flat_map(|tool| &tool.settings)
-        {
+        let tools = &plan.access.host.system.lists().tools;
+        for (file, variable) in tools.values().flat_map(|tool| &tool.settings) {
             provide_settings(plan, file, variable)?;
         }
     }
@@ -78,15 +71,8 @@ fn provide_caches(plan: &mut Plan) -> Result<(), store::Error> {
     if !cache.is_dir() {
         store::private_folder(&cache)?;
     }
-    for (variable, folder) in plan
-        .access
-        .host
-        .system
-        .lists()
-        .tools
-        .values()
-        .flat_map(|tool| &tool.caches)
-    {
+    let tools = &plan.access.host.system.lists().tools;
+    for (variable, folder) in tools.values().flat_map(|tool| &tool.caches) {
         let access = &plan.access;
         let chosen = access.host.locate(&format!("${variable}"));
         let usable = chosen.is_some_and(|chosen| {

@@ -115,10 +115,10 @@ fn clear(
             Clearance::Refused(reason) => Instruction::Block { reason },
             Clearance::Unconfined => Instruction::Allow,
             Clearance::Exclusive => Instruction::Alone,
-            Clearance::Confined(grants) => match call.translate(policy)?.command() {
+            Clearance::Confined(grants) => match call.script() {
                 Some(script) => {
                     let binary = policy.access.host.binary.as_deref().ok_or(Error::Binary)?;
-                    let command = launch::command(session, binary, shell, &grants, &script.text());
+                    let command = launch::command(session, binary, shell, &grants, script);
                     Instruction::Run { command }
                 }
                 None => Instruction::Launch {

@@ -52,11 +52,17 @@ impl ToolCall {
             && !policy.config.pi().leave_tools.contains(&self.tool)
     }
 
+    /// What it runs, if this calls bash.
+    pub(super) fn script(&self) -> Option<&str> {
+        let is_bash = self.tool.trim().eq_ignore_ascii_case("bash");
+        self.input["command"].as_str().filter(|_| is_bash)
+    }
+
     /// What the call would do, as the files stand now.
     pub fn translate(&self, policy: &Policy) -> Result<Request, Error> {
         let action = match self.tool.trim().to_ascii_lowercase().as_str() {
             "" => return Err(Error::Request("it names no tool".into())),
-            "bash" => match self.input["command"].as_str() {
+            "bash" => match self.script() {
                 Some(script) => Action::Shell(Command::Script(script.into())),
                 None => return Err(self.lacks("a string input.command")),
             },
