@@ -158,6 +158,8 @@ fn readable(host: &Host) -> Vec<PathBuf> {
         );
         paths.push(folder);
     }
+    // A stray colon gives an empty path, which would open the current folder.
+    paths.retain(|path| !path.as_os_str().is_empty());
     paths
         .iter()
         .map(|path| host.resolve(&host.absolute(path)).real)
