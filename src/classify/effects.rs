@@ -149,6 +149,9 @@ pub struct Effects {
     pub opaque: Option<String>,
     /// Whether it may leave a job running.
     pub background: bool,
+    /// Whether it has a `while` or `until` loop, in which it could wait for something.
+    #[serde(skip)]
+    pub polls: bool,
 }
 
 impl Effects {

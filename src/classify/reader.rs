@@ -171,7 +171,10 @@ impl<'a> Reader<'a> {
                 self.subshell(|reader| reader.node(body))?;
             }
             Node::Chain(first, rest) => self.chain(first, rest)?,
-            Node::Loop(None, body) => self.repeat(|reader| reader.node(body))?,
+            Node::Loop(None, body) => {
+                self.effects.polls = true;
+                self.repeat(|reader| reader.node(body))?;
+            }
             Node::Loop(Some(each), body) => self.each(each, body)?,
             Node::Function(name, body) => {
                 self.defining.push(name.clone());

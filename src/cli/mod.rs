@@ -93,6 +93,8 @@ impl Scope {
 pub fn main() -> ExitCode {
     #[cfg(all(target_env = "gnu", target_feature = "crt-static"))]
     crate::sandbox::linux::use_built_in_name_services();
+    #[cfg(target_os = "linux")]
+    crate::sandbox::linux::survive_file_size_limit();
     let words = Vec::from_iter(env::args_os());
     let cli = match Cli::plain(&words).map_or_else(|| Cli::try_parse_from(&words), Ok) {
         Ok(cli) => cli,

@@ -3,7 +3,6 @@
 //! An agent may pass every call of a reply through the gate before it runs any. So an approval is
 //! left as a one-shot grant for the run that follows, and taken back if that run never comes.
 
-use std::fs::File;
 use std::time::Duration;
 
 use super::{Error, decide};
@@ -13,9 +12,10 @@ use crate::classify::Class;
 use crate::host::Host;
 use crate::policy::access::Region;
 use crate::policy::{self, Need, Policy, Request, Verdict};
+use crate::sandbox::Pause;
 use crate::store::audit::Decider;
 use crate::store::undo::Journal;
-use crate::store::{self, Time, failed};
+use crate::store::{self, Time};
 
 /// How long an approved call may wait for the dialogs of the calls after it.
 const BATCH_LIFE: Duration = Duration::from_secs(24 * 60 * 60);
@@ -43,7 +43,7 @@ pub struct Gate {
     journals: Vec<Journal>,
     /// Held while such a tool runs. The workspace's guards wait for it, so no command can put a link
     /// in the place of a path that has been checked.
-    pause: Option<File>,
+    pause: Option<Pause>,
 }
 
 impl Gate {
@@ -134,10 +134,7 @@ impl Gate {
         let access = &policy.access;
         let mut pause = None;
         if !verdict.paths.is_empty() {
-            let lock = store::changes_lock(&access.host, &access.places.workspace.id())?;
-            lock.lock_shared()
-                .map_err(failed("take a lock in", &access.host.state_dir()))?;
-            pause = Some(lock);
+            pause = Some(Pause::begin(access)?);
             let now = decide(policy, &translate()?)?;
             if (&now.paths, &now.needs) != (&verdict.paths, &verdict.needs) {
                 let reason =

@@ -21,9 +21,9 @@ use std::io;
 use nix::sys::signal::Signal;
 
 #[cfg(target_os = "linux")]
-pub use linux::{Sandbox, die_of, is_nested};
+pub use linux::{Pause, Sandbox, die_of, is_nested};
 #[cfg(target_os = "macos")]
-pub use macos::{Sandbox, die_of, is_nested};
+pub use macos::{Pause, Sandbox, die_of, is_nested};
 pub use network::Network;
 pub use plan::{Plan, Spec};
 pub use program::Program;

@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 
 use super::{Error, Network, Survey, environment, private};
 use crate::classify::{Class, PathOp, PathUse};
-use crate::host::paths::resolve_entry;
-use crate::policy::access::{Access, Region};
+use crate::host::paths::{name_listed, resolve_entry};
+use crate::policy::access::{Access, Region, toolchains};
 use crate::policy::settings::Settings;
 use crate::policy::{Kind, Permit, Verdict, registries};
 
@@ -25,6 +25,8 @@ pub struct Spec<'a> {
     pub named: Vec<&'a PathUse>,
     /// Whether it may leave a job running.
     pub background: bool,
+    /// Whether it may wait for something, so that files can appear while it runs.
+    pub waits: bool,
     /// Whether it is a shell command, rather than the work of a file tool.
     pub is_shell: bool,
     /// Each command in it, without wrappers or the program's folder.
@@ -43,13 +45,15 @@ impl<'a> Spec<'a> {
             let all = &part.spellings.deny;
             all.iter().rfind(|it| is_git(it)).or(all.last())
         });
+        let commands = Vec::from_iter(spellings.map(String::as_str));
         Self {
             class: verdict.sandbox,
             permits: verdict.opens.iter().collect(),
             named: named.collect(),
             background: verdict.effects.background,
+            waits: verdict.effects.polls || commands.iter().any(|it| may_wait(it)),
             is_shell: true,
-            commands: spellings.map(String::as_str).collect(),
+            commands,
             trace: false,
             description,
         }
@@ -73,6 +77,11 @@ pub struct Plan {
     /// The real paths that it plainly writes or removes.
     pub written: Vec<PathBuf>,
     pub background: bool,
+    /// [`Spec::waits`].
+    pub waits: bool,
+    /// How much of the workspace's bulletin the survey has made redundant.
+    #[cfg(target_os = "linux")]
+    pub bulletin_read: u64,
     /// [`Spec::commands`].
     pub commands: Vec<String>,
     pub trace: bool,
@@ -107,6 +116,10 @@ impl Plan {
         }
         let mut plan = Self::bare(access, settings, &spec);
         private::provide(&mut plan)?;
+        #[cfg(target_os = "linux")]
+        if !plan.access.read_only {
+            plan.bulletin_read = super::linux::LockFile::bulletin_length(&plan.access);
+        }
         plan.survey = Survey::take_for_command(&mut plan.access)?;
         Ok(plan)
     }
@@ -190,6 +203,9 @@ impl Plan {
             written: written.collect(),
             named,
             background: spec.background,
+            waits: spec.waits,
+            #[cfg(target_os = "linux")]
+            bulletin_read: 0,
             commands: spec.commands.iter().map(|it| (*it).to_owned()).collect(),
             trace: spec.trace,
             sets_modes: false,
@@ -202,4 +218,10 @@ impl Plan {
 
 fn is_git(command: &str) -> bool {
     command.starts_with("git ")
+}
+
+fn may_wait(command: &str) -> bool {
+    let mut words = command.split(' ');
+    let patterns = words.next().and_then(|it| toolchains().waiters.get(it));
+    patterns.is_some_and(|it| it.is_empty() || words.any(|word| name_listed(it, word.as_ref())))
 }

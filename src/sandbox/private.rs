@@ -4,7 +4,10 @@
 
 use std::ffi::OsString;
 use std::fs;
-use std::io;
+use std::io::{
+    self,
+    ErrorKind::{QuotaExceeded, StorageFull},
+};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -19,10 +22,19 @@ use crate::store::{self, failed};
 /// Makes the private folders, and points the command's variables at them.
 pub fn provide(plan: &mut Plan) -> Result<(), Error> {
     let temp = plan.access.places.temp.clone();
-    provide_temp(&temp)?;
-    // zsh puts its heredocs under TMPPREFIX, whatever TMPDIR says.
-    set(plan, "TMPPREFIX", temp.join("zsh"));
-    set(plan, "TMPDIR", temp);
+    match provide_temp(&temp) {
+        Ok(()) => {
+            // zsh puts its heredocs under TMPPREFIX, whatever TMPDIR says.
+            set(plan, "TMPPREFIX", temp.join("zsh"));
+            set(plan, "TMPDIR", temp);
+        }
+        // Commands must still run, or nothing could find out what filled the disk and remove it.
+        Err(error) if matches!(error.source.kind(), StorageFull | QuotaExceeded) => {
+            let regions = &mut plan.access.places.regions;
+            regions.retain(|(_, region)| *region != Region::Temp);
+        }
+        Err(error) => return Err(error.into()),
+    }
     if plan.class == Class::ReadOnly {
         provide_lfs_storage(plan);
     } else if plan.class >= Class::Other {

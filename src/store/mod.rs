@@ -19,7 +19,6 @@ use sha2::{Digest, Sha256};
 
 pub use time::Time;
 
-use crate::host::Host;
 use crate::text::printable_path;
 
 /// A file of pi-perm's that could not be used.
@@ -99,17 +98,6 @@ pub fn lock(folder: &Path) -> Result<File, Error> {
     held.map_err(failed("lock", folder))
 }
 
-/// The file that a guard locks while it changes anything for a command in this workspace.
-pub fn changes_lock(host: &Host, workspace_id: &str) -> Result<File, Error> {
-    let folder = host.state_dir().join("locks");
-    let path = folder.join(workspace_id);
-    File::open(&path).or_else(|_| {
-        private_folder(&folder)?;
-        let made = File::options().create(true).append(true).open(&path);
-        made.map_err(failed("create", &path))
-    })
-}
-
 /// Turns "no such file" into `None`.
 pub fn unless_absent<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
@@ -135,6 +123,20 @@ pub fn random_name() -> io::Result<String> {
     let mut bytes = [0; 16];
     getrandom::fill(&mut bytes).map_err(|error| io::Error::other(error.to_string()))?;
     Ok(hex::encode(bytes))
+}
+
+/// A record in a compact form with a checksum, so that damage cannot pass for other contents.
+pub fn pack(record: &impl serde::Serialize) -> Vec<u8> {
+    let mut bytes = postcard::to_stdvec(record).expect("records hold only text and numbers");
+    bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
+    bytes
+}
+
+/// The record that [`pack`] was given, or `None` if the bytes are damaged.
+pub fn unpack<'a, T: serde::Deserialize<'a>>(bytes: &'a [u8]) -> Option<T> {
+    let (record, sum) = bytes.split_last_chunk()?;
+    let is_whole = crc32fast::hash(record) == u32::from_le_bytes(*sum);
+    is_whole.then(|| postcard::from_bytes(record).ok())?
 }
 
 /// A record as one line of JSON.

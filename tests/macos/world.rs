@@ -30,6 +30,7 @@ pub fn access(fixture: &Fixture) -> Access {
 
 pub fn sandbox(access: Access, class: Class, permits: &[Permit]) -> Sandbox {
     let spec = Spec {
+        waits: false,
         class,
         permits: permits.iter().collect(),
         named: Vec::new(),

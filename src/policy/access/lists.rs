@@ -57,6 +57,7 @@ pub struct Toolchains<'a> {
     pub beside_bin: List<'a>,
     pub shared_prefixes: List<'a>,
     pub climbers: Climbers<'a>,
+    pub waiters: BTreeMap<&'a str, List<'a>>,
     tools: BTreeMap<&'a str, Tool<'a>>,
 }
 

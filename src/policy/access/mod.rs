@@ -4,6 +4,7 @@
 
 pub mod hosts;
 mod lists;
+mod made;
 mod places;
 mod protected;
 mod secrets;
@@ -330,10 +331,31 @@ impl Access {
         })
     }
 
+    /// Notes that the command has put something at `real`, which is therefore no secret from it.
+    pub fn note_made(&self, real: &Path) {
+        if Secrets::has_secret_name(&self.places, real) {
+            self.secrets.made.add(real);
+        }
+        self.spare_made(real);
+    }
+
     /// Protects what the config and hooks of a repository nested in the workspace refer to.
     pub fn protect_repository(&mut self, work_tree: &Path) {
         let obeyed = git::obeyed_paths(&self.host, &self.git, work_tree);
         self.protect_in(work_tree, &obeyed);
+        if let Some((own, _)) = git::git_dir_of(work_tree)
+            && !within(&own, work_tree)
+        {
+            self.note_pointed_at(own);
+        }
+    }
+
+    /// Notes that a `.git` file names `git_dir`. See [`Protected::pointed_at`].
+    pub fn note_pointed_at(&mut self, git_dir: PathBuf) {
+        self.protected();
+        if let Some(protected) = self.protected.get_mut() {
+            protected.pointed_at.push(git_dir);
+        }
     }
 
     /// Protects `obeyed` for as long as the nested `work_tree` is not removed.

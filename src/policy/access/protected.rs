@@ -14,6 +14,9 @@ pub struct Protected {
     pub places: Vec<PathBuf>,
     /// Symlinks on the way to those.
     pub links: Vec<PathBuf>,
+    /// The git folders that nested `.git` files name. No link may be put on the way to one, or
+    /// the next `git status` in that work tree would obey a config in any folder.
+    pub pointed_at: Vec<PathBuf>,
     /// The folders in which the `in_roots` names are protected, in any letter case.
     roots: Vec<PathBuf>,
     /// Those of `places` that a nested repository has in its own work tree.
@@ -42,6 +45,7 @@ impl Protected {
         let mut protected = Self {
             places: Vec::from_iter(host.binary.clone()),
             links: Vec::new(),
+            pointed_at: Vec::new(),
             roots: roots.clone(),
             of_nested: Vec::new(),
         };

@@ -6,6 +6,7 @@ use std::fs::{self, File};
 use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
+use super::made::Made;
 use super::{Place, Places, lists};
 use crate::host::Locator;
 use crate::host::paths::{name_listed, names, resolve, within};
@@ -24,6 +25,8 @@ pub struct Secrets {
     pub links: Vec<PathBuf>,
     /// Files with a secret's name that are none for as long as the command runs.
     cleared: HashSet<PathBuf>,
+    /// Files with a secret's name that the running command made.
+    pub(super) made: Made,
     /// Whether a file counts as no secret if git holds its contents.
     consults_git: bool,
 }
@@ -44,6 +47,7 @@ impl Secrets {
                 .collect(),
             links: Vec::new(),
             cleared: HashSet::new(),
+            made: Made::default(),
             consults_git: true,
         };
         for (place, found) in here.secrets.iter().chain(of_tools).filter_map(parse) {
@@ -62,6 +66,7 @@ impl Secrets {
         }
         Self::has_secret_name(places, real)
             && !self.cleared.contains(real)
+            && !self.made.contains(real)
             && holds_secret(places, real, self.consults_git)
     }
 
@@ -99,7 +104,7 @@ impl Secrets {
         all.map(|list| list.as_slice()).join(&"/")
     }
 
-    /// Settles that a file is no secret by its name: the command made it, or it was none at the start.
+    /// Settles that a file is no secret by its name, since it was none when the command started.
     pub fn clear(&mut self, real: PathBuf) {
         self.cleared.insert(real);
     }

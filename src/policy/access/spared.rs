@@ -3,11 +3,12 @@
 //! Those tools apply `Read(./.env.*)` to their file tools and to commands that name the path, so
 //! people write rules that would break git if the kernel enforced them on every process.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 use std::io::ErrorKind;
 use std::ops::Bound;
 use std::path::{Path, PathBuf};
 
+use super::made::Made;
 use super::{Access, Op, Region, lists};
 use crate::host::paths::{below, name_listed, name_matches, names, within};
 use crate::policy::git;
@@ -28,7 +29,7 @@ pub struct Spared {
     /// The tracked files that a `Read(...)` rule matches.
     tracked: BTreeSet<PathBuf>,
     /// What the command has made where such a rule matches.
-    made: HashSet<PathBuf>,
+    made: Made,
 }
 
 impl Spared {
@@ -88,7 +89,7 @@ impl Access {
                 of_git: stores.chain(self.git_settings()).collect(),
                 named: named.iter().map(absolute).collect(),
                 tracked: BTreeSet::new(),
-                made: HashSet::new(),
+                made: Made::default(),
             });
         }
     }
@@ -138,12 +139,12 @@ impl Access {
     }
 
     /// Notes that the command has put something at `real`, so that it can go on using it.
-    pub fn note_made(&mut self, real: &Path) {
+    pub(super) fn spare_made(&self, real: &Path) {
         let mut rules = self.rules.iter();
-        if let Some(spared) = &mut self.spared
+        if let Some(spared) = &self.spared
             && rules.any(|rule| rule.spares_git && rule.matches(real))
         {
-            spared.made.insert(real.to_owned());
+            spared.made.add(real);
         }
     }
 }

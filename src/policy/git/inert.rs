@@ -1,7 +1,7 @@
 //! Deciding whether a config or a pointer that a command wrote can make git run anything.
 
 use std::collections::{BTreeMap, HashSet};
-use std::path::{Component, Path};
+use std::path::{Component, Path, PathBuf};
 use std::sync::LazyLock;
 
 use serde::Deserialize;
@@ -199,20 +199,23 @@ fn is_submodule_tree(git_dir: &Path, tree: &Path) -> bool {
     })
 }
 
+/// The real path that the `.git` file at `pointer` names, if it gets there by no link or detour.
+pub fn pointer_target(pointer: &Path, contents: &[u8]) -> Option<PathBuf> {
+    let path = pointed_at(contents, b"gitdir: ").filter(|_| !contents.contains(&0))?;
+    let mut descent = path.components().skip_while(|c| *c == Component::ParentDir);
+    let target = resolve_from(pointer.parent()?, path);
+    (target.links.is_empty() && !descent.any(|c| c == Component::ParentDir)).then_some(target.real)
+}
+
 /// Checks that the `.git` file at `pointer` names a worktree's or a submodule's folder inside the
 /// `.git` of a folder above it, or inside one of `stores`. Those stay protected as long as it does.
 pub fn check_pointer(pointer: &Path, contents: &[u8], stores: &[&Path]) -> Result<(), Unsafe> {
-    let folder = pointer.parent().ok_or(Unsafe::Pointer)?;
-    let path = pointed_at(contents, b"gitdir: ").filter(|_| !contents.contains(&0));
-    let path = path.ok_or(Unsafe::Pointer)?;
-    let mut descent = path.components().skip_while(|c| *c == Component::ParentDir);
-    let target = resolve_from(folder, path);
-    let direct = target.links.is_empty() && !descent.any(|c| c == Component::ParentDir);
+    let target = pointer_target(pointer, contents).ok_or(Unsafe::Pointer)?;
     let kept_in = |store: &Path| {
         let mut kinds = ["worktrees", "modules"].into_iter();
-        kinds.any(|kind| within(&target.real, &store.join(kind)))
+        kinds.any(|kind| within(&target, &store.join(kind)))
     };
-    let mut above = folder.ancestors().skip(1);
+    let mut above = pointer.ancestors().skip(2);
     let beneath_a_store = |dir: &Path| {
         stores
             .iter()
@@ -220,7 +223,7 @@ pub fn check_pointer(pointer: &Path, contents: &[u8], stores: &[&Path]) -> Resul
     };
     let kept = stores.iter().any(|store| kept_in(store))
         || above.any(|dir| beneath_a_store(dir) && kept_in(&dir.join(".git")));
-    (direct && kept).then_some(()).ok_or(Unsafe::Pointer)
+    kept.then_some(()).ok_or(Unsafe::Pointer)
 }
 
 #[cfg(test)]

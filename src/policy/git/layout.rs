@@ -9,7 +9,7 @@ use super::{config, read_small};
 use crate::host::paths::{name_listed, name_matches, names, resolve_from, within};
 
 /// The entries that make git take a folder for a repository.
-const MARKS: [&str; 5] = ["HEAD", "objects", "refs", "commondir", "worktrees"];
+pub const MARKS: [&str; 5] = ["HEAD", "objects", "refs", "commondir", "worktrees"];
 
 /// Why a path matters to git.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -14,8 +14,8 @@ mod pushes;
 pub use blobs::has_blob;
 pub use entries::{COMMON_DIR, CONFIGS, is_sample, obeyed_entries};
 pub use index::for_each_tracked;
-pub use inert::{Repository, Unsafe, check_pointer};
-pub use layout::{Role, completes_git_dir, git_dir_of, is_repository, role, store_outside};
+pub use inert::{Repository, Unsafe, check_pointer, pointer_target};
+pub use layout::{MARKS, Role, completes_git_dir, git_dir_of, is_repository, role, store_outside};
 pub use obeyed::{UserConfig, obeyed_paths};
 pub use pushes::{check_forcing, check_pushes, check_worktree_pushes, has_remotes, pushes_rely_on};
 

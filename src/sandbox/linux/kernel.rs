@@ -54,6 +54,17 @@ impl Kernel {
         self.abi >= 2
     }
 
+    /// Whether a call that the guard has received is safe from signals. That came in Linux 5.19
+    /// with ABI 2, and is tied to it here so that a capped ABI tries the older way.
+    pub fn may_have_killable_wait(self) -> bool {
+        self.abi >= 2
+    }
+
+    /// Whether the guard and a caller can be woken on each other's processor, as from Linux 6.6.
+    pub fn may_wake_in_place(self) -> bool {
+        self.abi >= 3
+    }
+
     pub fn has_truncate(self) -> bool {
         self.abi >= 3
     }
@@ -84,7 +95,7 @@ pub fn guard_obstacle() -> Option<&'static str> {
     // A filter binds only the thread that installs it.
     let listen = || {
         nix::sys::prctl::set_no_new_privs()?;
-        sys::install_filter(&filter::allow_all(), true)
+        sys::install_filter(&filter::allow_all(), libc::SECCOMP_FILTER_FLAG_NEW_LISTENER)
     };
     let held = std::thread::spawn(listen)
         .join()

@@ -5,6 +5,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::LockFile;
 use crate::host::paths::{is_out_of_reach, within};
 use crate::policy::Decision;
 use crate::policy::access::{Access, Barrier, Op, Place, Region, toolchains};
@@ -172,6 +173,17 @@ impl Layout {
                 || access.places.region(&hidden.path) == Region::Workspace
         };
 
+        // Rules laid around a secret name its neighbours as they are now, so they hide newer ones.
+        let may_get_neighbours = |hidden: &Hidden| {
+            let folder = hidden.path.parent().unwrap_or(&hidden.path);
+            access.places.region(folder).allows(Op::Write)
+        };
+        let may_miss_new_files = || {
+            access.read_only
+                && self.hidden.iter().any(may_get_neighbours)
+                && (plan.waits || LockFile::has_writer(access))
+        };
+
         let folders = plan.trace
             || may_climb(plan)
             || writes_lone_file
@@ -187,7 +199,8 @@ impl Layout {
             || !survey.incomplete.is_empty()
             || !survey.aliased.is_empty()
             || self.hidden.iter().any(|hidden| in_writable(&hidden.path))
-            || self.roots.iter().any(in_secret);
+            || self.roots.iter().any(in_secret)
+            || may_miss_new_files();
         if folders || (files && unlisted().next().is_some()) {
             Reads::All
         } else if files {

@@ -8,7 +8,9 @@ mod filter;
 mod guard;
 mod kernel;
 mod layout;
+mod locks;
 mod proxy;
+mod ptrace;
 mod rules;
 mod start;
 mod supervisor;
@@ -17,9 +19,10 @@ mod sys;
 #[cfg(feature = "internals")]
 pub use guard::parse;
 pub use kernel::{Kernel, is_nested};
-pub use sys::die_of;
+pub use locks::{LockFile, Pause};
 #[cfg(all(target_env = "gnu", target_feature = "crt-static"))]
 pub use sys::use_built_in_name_services;
+pub use sys::{die_of, survive_file_size_limit};
 
 use layout::{Layout, Reads};
 use proxy::ProxyProcess;
@@ -59,6 +62,7 @@ impl Sandbox {
             && layout.reads == Reads::Kernel
             && kernel.has_scopes()
             && !plan.background
+            && !plan.waits
             && !plan.sets_modes;
         let enforcer = if is_nested() {
             Enforcer::Outer

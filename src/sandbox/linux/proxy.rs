@@ -5,7 +5,7 @@
 //! sibling, shares no memory with it, and can do little but read system files and use the network.
 
 use std::env;
-use std::fs::{self, File};
+use std::fs;
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::path::PathBuf;
@@ -14,7 +14,7 @@ use nix::errno::Errno;
 use nix::sys::prctl;
 use nix::sys::signal::SigSet;
 use nix::sys::socket::{AddressFamily, MsgFlags, SockFlag, SockType, recv, send, socketpair};
-use nix::unistd::{ForkResult, Pid, dup2_stderr, dup2_stdin, dup2_stdout, fork};
+use nix::unistd::{ForkResult, Pid, fork};
 
 use super::rules::Rules;
 use super::{Sandbox, filter, start, sys};
@@ -108,16 +108,12 @@ fn confine_and_serve(
     channel: BorrowedFd,
 ) -> Result<(), Error> {
     let (host, channel) = (&sandbox.plan.access.host, channel.as_raw_fd());
-    // Ctrl-C reaches the whole process group, and a background job may still need the proxy.
+    // A background job may still need the proxy after `pkill pi-perm` or a hang-up.
     SigSet::all().thread_block().map_err(cannot(START))?;
     // SAFETY: the owners of the others are in frames that this process never returns to.
     unsafe { sys::close_all_except(&[channel, proxy.as_raw_fd()]) }.map_err(cannot(START))?;
-    let null = File::options()
-        .read(true)
-        .write(true)
-        .open("/dev/null")
-        .map_err(cannot(START))?;
-    let _ = (dup2_stdin(&null), dup2_stdout(&null), dup2_stderr(&null));
+    start::Null::open()?.replace_streams();
+    start::leave_process_group();
 
     let readable = readable(host);
     start::raise_limits();
@@ -131,7 +127,7 @@ fn confine_and_serve(
         .and_then(|()| sys::limit_capabilities(0))
         .map_err(cannot(START))?;
     Rules::for_reading(sandbox.kernel, &readable)?.enforce()?;
-    sys::install_filter(&filter, false).map_err(cannot(START))?;
+    sys::install_filter(&filter, 0).map_err(cannot(START))?;
 
     let report = move |host: String, reason: &str, grantable: bool| {
         let message = postcard::to_stdvec(&(host, reason, grantable)).unwrap_or_default();

@@ -109,7 +109,11 @@ impl Rules {
 
     /// What the guard can be made to do beyond the command's trees, which
     /// [`for_command`](Self::for_command) adds. `own` is a folder that it needs for itself.
-    pub fn for_guard(kernel: Kernel, own: Option<&Path>) -> Result<Self, Error> {
+    pub fn for_guard(
+        kernel: Kernel,
+        own: Option<&Path>,
+        lock_file: BorrowedFd<'_>,
+    ) -> Result<Self, Error> {
         let mut rules = Self::new(Self::start(false)?, kernel, Rights::EMPTY)?;
         for terminals in ["/dev/ptmx", "/dev/pts"] {
             rules.allow_path(
@@ -117,6 +121,7 @@ impl Rules {
                 AccessFs::ReadFile | AccessFs::WriteFile,
             )?;
         }
+        rules.allow(lock_file, AccessFs::ReadFile | AccessFs::WriteFile)?;
         if let Some(folder) = own {
             rules.allow_path(folder, READ | WRITE)?;
         }

@@ -2,7 +2,7 @@
 
 use std::convert::Infallible;
 use std::ffi::{CString, OsStr, OsString};
-use std::os::fd::OwnedFd;
+use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
 use std::{io, ptr};
 
@@ -11,11 +11,13 @@ use nix::errno::Errno;
 use nix::sys::prctl;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::Signal;
-use nix::unistd::geteuid;
+use nix::unistd::{Pid, dup2_stderr, dup2_stdin, dup2_stdout, geteuid, setpgid, setsid};
 use seccompiler::BpfProgram;
 
+use super::guard::Listener;
+use super::guard::parse::Process;
 use super::rules::Rules;
-use super::{Enforcer, Sandbox, filter, kernel, sys};
+use super::{Enforcer, Kernel, Sandbox, filter, kernel, sys};
 use crate::sandbox::{Error, Plan, Program, cannot};
 use crate::text::printable_path;
 
@@ -27,7 +29,8 @@ const ROOT_KEEPS: u32 = 1 << 0 | 1 << 1 | 1 << 3;
 pub struct Start<'a> {
     rules: Rules,
     filter: BpfProgram,
-    listen: bool,
+    /// The kernel, if a guard is to listen.
+    guarded_on: Option<Kernel>,
     program: &'a Program,
     environment: Vec<CString>,
 }
@@ -41,7 +44,7 @@ impl<'a> Start<'a> {
         Ok(Self {
             rules,
             filter: filter.map_err(cannot("build the seccomp filter"))?,
-            listen: sandbox.enforcer == Enforcer::Guard,
+            guarded_on: (sandbox.enforcer == Enforcer::Guard).then_some(sandbox.kernel),
             program,
             environment: variables
                 .collect::<Result<_, _>>()
@@ -50,18 +53,21 @@ impl<'a> Start<'a> {
     }
 
     /// Confines this process and replaces it with the program. Returns only if that fails.
-    pub fn become_command(self, hand_over: impl FnOnce(OwnedFd)) -> Error {
+    pub fn become_command(self, hand_over: impl FnOnce(Listener)) -> Error {
         let Err(error) = self.try_become_command(hand_over);
         error
     }
 
-    fn try_become_command(self, hand_over: impl FnOnce(OwnedFd)) -> Result<Infallible, Error> {
+    fn try_become_command(self, hand_over: impl FnOnce(Listener)) -> Result<Infallible, Error> {
         self.rules.enforce()?;
-        match sys::install_filter(&self.filter, self.listen) {
-            Ok(listener) => listener.map(hand_over),
-            Err(Errno::EBUSY) => return Err(kernel::no_guard(kernel::LISTENER_HELD)),
-            Err(errno) => return Err(cannot("install the seccomp filter")(errno)),
+        let installed = match self.guarded_on {
+            Some(kernel) => Listener::install(&self.filter, kernel).map(hand_over),
+            None => sys::install_filter(&self.filter, 0).map(drop),
         };
+        installed.map_err(|errno| match errno {
+            Errno::EBUSY => kernel::no_guard(kernel::LISTENER_HELD),
+            errno => cannot("install the seccomp filter")(errno),
+        })?;
         sys::restore_default(Signal::SIGPIPE);
 
         let step = format!("run {}", printable_path(&self.program.file));
@@ -110,5 +116,36 @@ pub fn forget_secrets(plan: &Plan, program: &Program) {
 pub fn raise_limits() {
     for resource in [Resource::RLIMIT_NOFILE, Resource::RLIMIT_FSIZE] {
         let _ = getrlimit(resource).and_then(|(_, most)| setrlimit(resource, most, most));
+    }
+}
+
+/// Takes a process that serves the command out of the caller's process group, so that stopping or
+/// killing that group leaves it at work for a daemon which has left the group too.
+pub fn leave_process_group() {
+    // The guard opens the terminal for the command, so it stays in a session that has one. Where
+    // there is none, a parent in the same session would change how job control treats the command.
+    let _ = match Process::read(Pid::this()).is_ok_and(|own| own.terminal == 0) {
+        true => setsid().map(drop),
+        false => setpgid(Pid::from_raw(0), Pid::from_raw(0)),
+    };
+}
+
+/// `/dev/null`, opened while that is still allowed.
+pub struct Null(File);
+
+impl Null {
+    pub fn open() -> Result<Self, Error> {
+        let null = File::options().read(true).write(true).open("/dev/null");
+        null.map(Self).map_err(cannot("open /dev/null"))
+    }
+
+    /// Lets go of stdin and stdout, so that a pipe closes when the command closes it.
+    pub fn replace_input_and_output(&self) {
+        let _ = (dup2_stdin(&self.0), dup2_stdout(&self.0));
+    }
+
+    pub fn replace_streams(self) {
+        self.replace_input_and_output();
+        let _ = dup2_stderr(&self.0);
     }
 }

@@ -1,14 +1,16 @@
 //! Thin, safe wrappers for the system calls that `std`, `nix` and `rustix` lack, or offer only for
 //! some of the values that a command may pass.
 
-use std::ffi::{CStr, CString, OsStr, c_int, c_long, c_void};
+use std::ffi::{CStr, CString, OsStr, c_int, c_long, c_ulong, c_void};
 use std::io::IoSlice;
 use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 use std::ptr;
 
 use nix::Result;
 use nix::errno::Errno;
+use nix::sched::{CloneFlags, clone};
 use nix::sys::resource::{Resource, setrlimit};
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
 use nix::sys::uio::{RemoteIoVec, process_vm_writev};
@@ -115,7 +117,7 @@ pub fn restore_default(signal: Signal) {
 }
 
 /// Makes a signal do nothing but interrupt the system call of the thread that gets it.
-pub fn let_interrupt(signal: Signal) -> Result<()> {
+pub fn let_interrupt(signal: Signal) -> Result<SigAction> {
     extern "C" fn nothing(_: c_int) {}
     let action = SigAction::new(
         SigHandler::Handler(nothing),
@@ -123,7 +125,30 @@ pub fn let_interrupt(signal: Signal) -> Result<()> {
         SigSet::empty(),
     );
     // SAFETY: the handler does nothing.
-    unsafe { sigaction(signal, &action) }.map(drop)
+    unsafe { sigaction(signal, &action) }
+}
+
+/// Has a write past `ulimit -f` fail, where it would kill this process. The limit is meant for the
+/// command, which gets the signal's action as it was, since `execve` drops a handler.
+pub fn survive_file_size_limit() {
+    if let Ok(before) = let_interrupt(Signal::SIGXFSZ)
+        && matches!(before.handler(), SigHandler::SigIgn)
+    {
+        // SAFETY: ignoring a signal runs no code of ours.
+        let _ = unsafe { sigaction(Signal::SIGXFSZ, &before) };
+    }
+}
+
+pub fn signal_thread(process: Pid, thread: Pid, signal: Signal) {
+    // SAFETY: the call takes only integers.
+    unsafe {
+        libc::syscall(
+            libc::SYS_tgkill,
+            process.as_raw(),
+            thread.as_raw(),
+            signal as c_int,
+        )
+    };
 }
 
 /// Marks this process and all that it starts as read-only, for the guard of an outer sandbox. The
@@ -133,46 +158,65 @@ pub fn set_read_only_mark() -> Result<()> {
 }
 
 pub fn has_read_only_mark(thread: Pid) -> bool {
+    limit_of(thread, Resource::RLIMIT_LOCKS).is_ok_and(|limit| limit.rlim_max == 0)
+}
+
+pub fn limit_of(thread: Pid, resource: Resource) -> Result<libc::rlimit> {
     let mut limit = libc::rlimit {
         rlim_cur: 0,
         rlim_max: 0,
     };
     // SAFETY: the call sets no limit, and writes one `rlimit`.
-    let asked =
-        unsafe { libc::prlimit(thread.as_raw(), libc::RLIMIT_LOCKS, ptr::null(), &mut limit) };
-    asked == 0 && limit.rlim_max == 0
+    done(unsafe { libc::prlimit(thread.as_raw(), resource as _, ptr::null(), &mut limit) })?;
+    Ok(limit)
 }
 
-/// Installs a seccomp filter on the calling thread, and gives its listener if one is wanted.
-pub fn install_filter(filter: &[sock_filter], listen: bool) -> Result<Option<OwnedFd>> {
+/// Installs a seccomp filter on the calling thread, and gives its listener if `flags` ask for one.
+pub fn install_filter(filter: &[sock_filter], flags: c_ulong) -> Result<Option<OwnedFd>> {
     let program = libc::sock_fprog {
         len: filter.len().try_into().map_err(|_| Errno::E2BIG)?,
         filter: filter.as_ptr().cast_mut().cast(),
     };
     // The filter is a sandbox, not a request for the speculation barriers that slow everything.
-    let install = |flags: libc::c_ulong| {
-        let flags = flags | libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW;
-        // SAFETY: `program` points to `len` instructions, which the kernel copies.
-        unsafe {
-            libc::syscall(
-                libc::SYS_seccomp,
-                libc::SECCOMP_SET_MODE_FILTER,
-                flags,
-                &program,
-            )
-        }
+    let flags = flags | libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW;
+    // SAFETY: `program` points to `len` instructions, which the kernel copies.
+    let returned = unsafe {
+        libc::syscall(
+            libc::SYS_seccomp,
+            libc::SECCOMP_SET_MODE_FILTER,
+            flags,
+            &program,
+        )
     };
-    if !listen {
-        return done(install(0)).map(|()| None);
+    match flags & libc::SECCOMP_FILTER_FLAG_NEW_LISTENER {
+        0 => done(returned).map(|()| None),
+        _ => owned(returned).map(Some),
     }
-    // From Linux 5.19 a signal no longer interrupts a call that the guard is carrying out.
-    let listener = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER;
-    match owned(install(
-        listener | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV,
-    )) {
-        Err(Errno::EINVAL) => owned(install(listener)).map(Some),
-        listener => listener.map(Some),
-    }
+}
+
+/// Does `work` on a thread that has a umask, a current folder and Landlock rules of its own.
+/// `unshare` would be simpler, but Docker refuses it.
+pub fn apart<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    const STACK_BYTES: usize = 96 << 10;
+    let (mut work, mut result) = (Some(work), None);
+    let thread = Box::new(|| {
+        result = work.take().map(|work| work());
+        0
+    });
+    let flags = CloneFlags::CLONE_VM
+        | CloneFlags::CLONE_SIGHAND
+        | CloneFlags::CLONE_THREAD
+        | CloneFlags::CLONE_FILES
+        | CloneFlags::CLONE_VFORK;
+    // SAFETY: this thread sleeps until the other has ended, so that one is alone in using what the
+    // closure borrows and this thread's local storage. Callers pass work of a few shallow calls.
+    unsafe { clone(thread, &mut vec![0; STACK_BYTES], flags, None) }?;
+    result.unwrap_or(Err(Errno::EIO))
+}
+
+/// The path through which this process reaches one of its own descriptors.
+pub fn own_path(fd: impl AsFd) -> PathBuf {
+    format!("/proc/self/fd/{}", fd.as_fd().as_raw_fd()).into()
 }
 
 pub fn pidfd_open(process: Pid) -> Result<OwnedFd> {
@@ -198,7 +242,7 @@ pub fn kill(process: Pid, signal: c_int) -> Result<()> {
     done(unsafe { libc::kill(process.as_raw(), signal) })
 }
 
-/// The next child that has ended, with its status as `wait` gives it.
+/// The next child that has ended, or traced thread that has stopped, with its status as `wait` gives it.
 pub fn reap() -> Result<Option<(Pid, c_int)>> {
     let mut status = 0;
     // SAFETY: the call writes one integer.

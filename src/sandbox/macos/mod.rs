@@ -213,3 +213,13 @@ fn suppose_system_folders(plan: &mut Plan) {
         }
     }
 }
+
+/// On Linux this keeps commands from changing files. A Mac has no guard that could wait for it.
+#[derive(Debug)]
+pub struct Pause;
+
+impl Pause {
+    pub fn begin(_: &crate::policy::access::Access) -> Result<Self, crate::store::Error> {
+        Ok(Self)
+    }
+}

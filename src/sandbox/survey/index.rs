@@ -54,7 +54,7 @@ impl Findings {
         let name = store::digest(&[tree.as_os_str().as_bytes()]);
         let file = access.host.state_dir().join("index").join(name);
         let bytes = fs::read(&file).unwrap_or_default();
-        let old = postcard::from_bytes(&bytes).ok();
+        let old = store::unpack(&bytes);
         let old = old.filter(|old: &Index<'_>| old.criteria == search.criteria());
         let stored = old.is_some();
         let old = old.unwrap_or_default();
@@ -68,7 +68,7 @@ impl Findings {
         if worth_it {
             index.criteria = search.criteria();
             // Without the index the next command is slower, and no less safe.
-            let _ = postcard::to_stdvec(&index).map(|bytes| store::replace(&file, &bytes));
+            let _ = store::replace(&file, &store::pack(&index));
         }
         findings
     }

@@ -37,7 +37,7 @@ fn remembered(host: &Host, group: &[&Place]) -> Option<Vec<PathBuf>> {
     let file = host.state_dir().join("index").join(store::digest(&key));
 
     let bytes = fs::read(&file).unwrap_or_default();
-    if let Ok((listed, paths)) = postcard::from_bytes::<(Stamp, Vec<&[u8]>)>(&bytes)
+    if let Some((listed, paths)) = store::unpack::<(Stamp, Vec<&[u8]>)>(&bytes)
         && listed == stamp
     {
         return Some(Vec::from_iter(
@@ -47,7 +47,7 @@ fn remembered(host: &Host, group: &[&Place]) -> Option<Vec<PathBuf>> {
     // A listing that failed must not be remembered as an empty one.
     let paths = Place::listed(group).ok()?;
     let spelled = Vec::from_iter(paths.iter().map(|path| path.as_os_str().as_bytes()));
-    let _ = postcard::to_stdvec(&(stamp, spelled)).map(|bytes| store::replace(&file, &bytes));
+    let _ = store::replace(&file, &store::pack(&(stamp, spelled)));
     Some(paths)
 }
 

@@ -44,10 +44,10 @@ pub fn find(access: &Access, work_trees: &[&Path]) -> Result<BTreeSet<PathBuf>, 
         return Ok(BTreeSet::new());
     }
     let file = (access.host.state_dir().join("tracked")).join(access.places.workspace.id());
-    let stored = store::read(&file)?.map(|bytes| postcard::from_bytes::<Records>(&bytes));
+    let stored = store::read(&file)?.map(|bytes| store::unpack::<Records>(&bytes));
     // A record that is damaged must not read as the first, in which everything counts.
-    let is_damaged = matches!(stored, Some(Err(_)));
-    let old = stored.and_then(Result::ok).unwrap_or_default();
+    let is_damaged = matches!(stored, Some(None));
+    let old = stored.flatten().unwrap_or_default();
 
     let (mut records, indexes) = (old.clone(), stamps(work_trees));
     let is_stale = |rule: &&PathRule| {
@@ -91,7 +91,7 @@ pub fn find(access: &Access, work_trees: &[&Path]) -> Result<BTreeSet<PathBuf>, 
         }
     }
     if records != old {
-        let saved = store::replace(&file, &postcard::to_stdvec(&records).unwrap_or_default());
+        let saved = store::replace(&file, &store::pack(&records));
         // Only a first record must be in place before a command can write the index.
         let is_needed = records.len() > old.len() && !access.read_only;
         saved.or_else(|error| if is_needed { Err(error) } else { Ok(()) })?;

@@ -151,3 +151,12 @@ pub const FIOSETOWN: u32 = 0x8901;
 pub const SIOCSPGRP: u32 = 0x8902;
 pub const FIOASYNC: u32 = 0x5452;
 pub const F_SETOWN_EX: u32 = 15;
+
+/// The signals that arrive in ordinary work, beside the real-time ones. Most programs have a handler
+/// for SIGINT or SIGTERM, so a process is traced for those only once it is sent one.
+pub const EVERYDAY_SIGNALS: [i32; 9] = [
+    SIGCHLD, SIGALRM, SIGVTALRM, SIGPROF, SIGWINCH, SIGUSR1, SIGUSR2, SIGIO, SIGURG,
+];
+
+/// The real-time signals that glibc keeps for itself, and resets in each `posix_spawn`.
+pub const SIGNALS_OF_LIBC: [i32; 2] = [32, 33];

@@ -8,10 +8,11 @@ use libc::*;
 use nix::errno::Errno;
 use seccompiler::{BackendError, BpfProgram};
 
-use self::program::{SeccompReturn, Table, equal, masked, null};
+pub use self::program::Table;
+use self::program::{SeccompReturn, equal, masked, null};
 use super::kernel::{NESTED, RESERVED_OPTION};
 use super::layout::Reads;
-use super::{Enforcer, Kernel, Sandbox};
+use super::{Enforcer, Kernel, Sandbox, ptrace};
 use crate::sandbox::Network;
 
 const DENY: SeccompReturn = SeccompReturn::Fail(Errno::EACCES);
@@ -43,6 +44,10 @@ struct Sockets {
 }
 
 pub fn build(sandbox: &Sandbox) -> Result<BpfProgram, BackendError> {
+    table(sandbox).compile(calls::FIRST_UNKNOWN)
+}
+
+pub fn table(sandbox: &Sandbox) -> Table {
     let Sandbox {
         plan,
         kernel,
@@ -60,7 +65,7 @@ pub fn build(sandbox: &Sandbox) -> Result<BpfProgram, BackendError> {
         read_only: plan.access.read_only,
         network: plan.network.as_ref().map(sockets),
     };
-    table_for(&needs).compile(calls::FIRST_UNKNOWN)
+    table_for(&needs)
 }
 
 /// A read-only command's filter, with internet sockets, and with no way to start a program, signal a
@@ -175,9 +180,29 @@ fn hand_to_guard(table: &mut Table, needs: &Needs) {
         calls::CHANGES,
         calls::ATTRIBUTES,
         calls::SYSTEM_V,
-        &[SYS_umask, SYS_kill, SYS_landlock_restrict_self],
+        &[
+            SYS_kill,
+            SYS_prlimit64,
+            SYS_inotify_add_watch,
+            SYS_landlock_restrict_self,
+        ],
     ] {
         table.otherwise(group, SeccompReturn::Notify);
+    }
+    if ptrace::CAN_RESTART {
+        // With no new action the call only asks for the old one.
+        table.when(SYS_rt_sigaction, [vec![null(1)]], SeccompReturn::Allow);
+        let of_libc = calls::SIGNALS_OF_LIBC.map(|signal| vec![equal(0, signal)]);
+        table.when(SYS_rt_sigaction, of_libc, SeccompReturn::Allow);
+        let everyday = calls::EVERYDAY_SIGNALS.map(|signal| vec![equal(0, signal)]);
+        let real_time = vec![masked(0, 32, 32)];
+        table.when(
+            SYS_rt_sigaction,
+            everyday.into_iter().chain([real_time]),
+            SeccompReturn::Notify,
+        );
+        let attaching = [PTRACE_TRACEME, PTRACE_ATTACH, PTRACE_SEIZE].map(|it| vec![equal(0, it)]);
+        table.when(SYS_ptrace, attaching, SeccompReturn::Notify);
     }
     // The guard would wait in `open` for the lease's holder, who waits for the guard.
     table.when(
@@ -216,6 +241,10 @@ fn do_without_guard(table: &mut Table, needs: &Needs) {
         return;
     }
     table.otherwise(calls::SYSTEM_V, FORBID);
+    if needs.enforcer == Enforcer::Seal {
+        // Its events would give the names in closed folders. A command that waits has a guard.
+        table.otherwise(&[SYS_inotify_add_watch], ABSENT);
+    }
     if !needs.kernel.has_truncate() {
         table.otherwise(&[SYS_truncate], DENY);
         for (call, flags) in calls::OPENS {
@@ -377,8 +406,8 @@ mod tests {
             (SYS_unshare, [CLONE_NEWUSER, 0, 0], [FORBID; 4]),
             (SYS_io_uring_setup, [0; 3], [ABSENT; 4]),
         ] {
-            let answers =
-                [sealed, guarded, hiding, old].map(|it| table_for(&it).answer(call, arguments));
+            let answers = [sealed, guarded, hiding, old]
+                .map(|it| table_for(&it).answer(call, &arguments.map(|it| it as u64)));
             assert_eq!(answers, expected, "call {call} with {arguments:?}");
         }
     }

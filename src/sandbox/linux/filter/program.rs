@@ -108,15 +108,19 @@ impl Table {
         test.cases.push((Vec::from_iter(cases), action));
     }
 
-    #[cfg(test)]
-    pub fn answer(&self, call: c_long, arguments: [i32; 3]) -> SeccompReturn {
-        let holds = |Is(index, _, op, value): &Is| {
-            let mask = if let SeccompCmpOp::MaskedEq(mask) = op {
-                *mask
-            } else {
-                u64::MAX
+    /// Whether the call goes to the guard.
+    pub fn traps(&self, call: c_long, arguments: [u64; 6]) -> bool {
+        self.answer(call, &arguments) == SeccompReturn::Notify
+    }
+
+    pub(super) fn answer(&self, call: c_long, arguments: &[u64]) -> SeccompReturn {
+        let holds = |Is(index, length, op, value): &Is| {
+            let mask = match (length, op) {
+                (_, SeccompCmpOp::MaskedEq(mask)) => *mask,
+                (SeccompCmpArgLen::Dword, _) => u32::MAX.into(),
+                (SeccompCmpArgLen::Qword, _) => u64::MAX,
             };
-            u64::from(arguments[usize::from(*index)].cast_unsigned()) & mask == *value
+            arguments[usize::from(*index)] & mask == *value
         };
         self.0.get(&call).map_or(SeccompReturn::Allow, |test| {
             let mut cases = test.cases.iter();

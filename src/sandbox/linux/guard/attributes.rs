@@ -58,8 +58,14 @@ impl Guard {
         subject: Subject,
         change: Change,
     ) -> Result<Answer> {
-        self.locked(|guard| {
-            let (target, xattr) = (guard.subject(call, subject)?, Xattr::read(call, change)?);
+        let xattr = Xattr::read(call, change)?;
+        let times = match change {
+            Change::Times(address, form) => read_times(call, address, form)?,
+            _ => [TimeSpec::UTIME_OMIT; 2],
+        };
+        let resolve = |guard: &Self| Ok([guard.subject(call, subject)?]);
+        self.locked(call, resolve, |guard, [target]| {
+            let target = target.existing()?;
             let is_device = guard.access().places.region(&target.path) == Region::Device;
             if is_device && matches!(change, Change::Times(..)) {
                 return Ok(DONE);
@@ -69,7 +75,9 @@ impl Guard {
                 guard.keep_surveyable(&target, change, xattr.as_ref())?;
                 guard.remember_attributes(&target.path)?;
             }
-            apply(call, &target, change, xattr).map(|()| DONE)
+            // The file may be about to be executed, which fails while the guard has it open.
+            guard.copies.wait_for(&target);
+            apply(call, &target, change, xattr, times).map(|()| DONE)
         })
     }
 
@@ -107,7 +115,9 @@ impl Guard {
     /// Resolves what a call with `AT_SYMLINK_NOFOLLOW` and `AT_EMPTY_PATH` flags is about.
     pub(super) fn subject(&self, call: &Call, subject: Subject) -> Result<Target> {
         match subject {
-            Subject::Open(fd) if fd < 0 => Err(Errno::EBADF),
+            Subject::Open(fd) if fd < 0 || self.resolver.is_only_a_path(call, fd) => {
+                Err(Errno::EBADF)
+            }
             Subject::Open(fd) => self.resolver.descriptor(call, fd),
             Subject::Named(at, flags)
                 if flags & libc::AT_EMPTY_PATH != 0 && call.string(at.address)?.is_empty() =>
@@ -146,7 +156,13 @@ impl Xattr {
     }
 }
 
-fn apply(call: &Call, target: &Target, change: Change, xattr: Option<Xattr>) -> Result<()> {
+fn apply(
+    call: &Call,
+    target: &Target,
+    change: Change,
+    xattr: Option<Xattr>,
+    [accessed, modified]: [TimeSpec; 2],
+) -> Result<()> {
     // This path leads to the pinned thing itself and no further, even if that is a symlink.
     let pinned = target.pin()?;
     let path = own_path(&pinned);
@@ -160,16 +176,13 @@ fn apply(call: &Call, target: &Target, change: Change, xattr: Option<Xattr>) -> 
             );
             fchownat(&pinned, "", Some(user), Some(group), AtFlags::AT_EMPTY_PATH)
         }
-        Change::Times(address, form) => {
-            let [accessed, modified] = read_times(call, address, form)?;
-            utimensat(
-                AT_FDCWD,
-                &path,
-                &accessed,
-                &modified,
-                UtimensatFlags::FollowSymlink,
-            )
-        }
+        Change::Times(..) => utimensat(
+            AT_FDCWD,
+            &path,
+            &accessed,
+            &modified,
+            UtimensatFlags::FollowSymlink,
+        ),
         Change::SetXattr | Change::RemoveXattr => {
             let Xattr { name, value } = xattr.ok_or(Errno::EINVAL)?;
             let flags = XattrFlags::from_bits_retain(call.int(4).cast_unsigned());

@@ -1,10 +1,12 @@
 //! One system call that is waiting for an answer, and the memory of its caller.
 
+use std::cell::{Cell, RefCell};
 use std::ffi::{OsString, c_long};
 use std::fs::File;
-use std::io::{IoSlice, IoSliceMut, Read};
-use std::os::fd::RawFd;
+use std::io::{IoSlice, IoSliceMut};
+use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::os::unix::ffi::OsStringExt;
+use std::os::unix::fs::FileExt;
 
 use nix::Result;
 use nix::errno::Errno;
@@ -12,7 +14,8 @@ use nix::sys::stat::Mode;
 use nix::sys::uio::{RemoteIoVec, process_vm_readv, process_vm_writev};
 use nix::unistd::Pid;
 
-use super::errno;
+use super::status::Status;
+use crate::sandbox::linux::sys;
 
 const PATH_MAX: usize = libc::PATH_MAX as usize;
 
@@ -24,6 +27,17 @@ pub struct Call {
     pub thread: Pid,
     pub number: c_long,
     pub arguments: [u64; 6],
+    /// What has been read of the caller's memory, by address.
+    memory: RefCell<Vec<(u64, Vec<u8>)>>,
+    was_unreadable: Cell<bool>,
+}
+
+/// All that the answer to a call depended on.
+pub struct Fingerprint {
+    pub thread: Pid,
+    number: c_long,
+    arguments: [u64; 6],
+    memory: Vec<(u64, Vec<u8>)>,
 }
 
 /// A path argument: where its text is, and the descriptor that it is relative to.
@@ -40,6 +54,8 @@ impl From<libc::seccomp_notif> for Call {
             thread: Pid::from_raw(notification.pid.cast_signed()),
             number: notification.data.nr.into(),
             arguments: notification.data.args,
+            memory: RefCell::default(),
+            was_unreadable: Cell::new(false),
         }
     }
 }
@@ -72,6 +88,7 @@ impl Call {
     pub fn bytes(&self, address: u64, length: usize) -> Result<Vec<u8>> {
         let mut bytes = vec![0; length];
         self.read(address, &mut bytes)?;
+        self.memory.borrow_mut().push((address, bytes.clone()));
         Ok(bytes)
     }
 
@@ -83,6 +100,9 @@ impl Call {
             text.resize(known + BLOCK - next as usize % BLOCK, 0);
             self.read(next, &mut text[known..])?;
             if let Some(end) = text[known..].iter().position(|byte| *byte == 0) {
+                self.memory
+                    .borrow_mut()
+                    .push((address, text[..=known + end].to_vec()));
                 text.truncate(known + end);
                 break;
             }
@@ -102,16 +122,43 @@ impl Call {
 
     /// The process that the calling thread belongs to.
     pub fn process(&self) -> Result<Pid> {
-        Ok(Pid::from_raw(self.status("Tgid", 10)?.cast_signed()))
+        Status::read(self.thread)?.process()
     }
 
-    /// A number from the first lines of the caller's status.
-    pub fn status(&self, name: &str, radix: u32) -> Result<u32> {
-        let mut start = [0; 256];
-        let mut file = File::open(format!("/proc/{}/status", self.thread)).map_err(errno)?;
-        let length = file.read(&mut start).map_err(errno)?;
-        let value = field(&String::from_utf8_lossy(&start[..length]), name, radix);
-        value.map(|value| value as u32).ok_or(Errno::ESRCH)
+    /// A copy of the descriptor at `index`, where the kernel lends descriptors.
+    pub fn descriptor(&self, index: usize) -> Result<OwnedFd> {
+        let process = sys::pidfd_open(self.thread).or_else(|_| sys::pidfd_open(self.process()?))?;
+        sys::pidfd_getfd(process.as_raw_fd(), self.int(index))
+    }
+
+    /// Whether the kernel has kept the guard out of the caller's memory.
+    pub fn was_unreadable(&self) -> bool {
+        self.was_unreadable.get()
+    }
+
+    pub fn fingerprint(&self) -> Fingerprint {
+        Fingerprint {
+            thread: self.thread,
+            number: self.number,
+            arguments: self.arguments,
+            memory: self.memory.take(),
+        }
+    }
+
+    /// Whether this is the same call as an earlier one.
+    pub fn repeats(&self, earlier: &Fingerprint) -> bool {
+        let is_same = |(address, before): &(u64, Vec<u8>)| {
+            let mut now = vec![0; before.len()];
+            self.read(*address, &mut now).is_ok() && now == *before
+        };
+        (self.thread, self.number, self.arguments)
+            == (earlier.thread, earlier.number, earlier.arguments)
+            && earlier.memory.iter().all(is_same)
+    }
+
+    /// Takes over from the call that this one [`repeats`](Self::repeats).
+    pub fn stand_for(&self, earlier: Fingerprint) {
+        self.memory.replace(earlier.memory);
     }
 
     fn read(&self, address: u64, into: &mut [u8]) -> Result<()> {
@@ -120,15 +167,17 @@ impl Call {
             base: address as usize,
             len,
         };
-        let read = process_vm_readv(self.thread, &mut [IoSliceMut::new(into)], &[remote])?;
-        (read == len).then_some(()).ok_or(Errno::EFAULT)
+        match process_vm_readv(self.thread, &mut [IoSliceMut::new(into)], &[remote]) {
+            // Some container runtimes refuse that call, and allow this way to the same bytes.
+            Err(Errno::EPERM | Errno::ENOSYS | Errno::EACCES) => {
+                let memory = File::open(format!("/proc/{}/mem", self.thread));
+                self.was_unreadable.set(memory.is_err());
+                let read = memory
+                    .map_err(|_| Errno::EPERM)?
+                    .read_exact_at(into, address);
+                read.map_err(|_| Errno::EFAULT)
+            }
+            read => (read? == len).then_some(()).ok_or(Errno::EFAULT),
+        }
     }
-}
-
-/// A number in the text of a `/proc` status file.
-pub fn field(status: &str, name: &str, radix: u32) -> Option<u64> {
-    let value = status
-        .split('\n')
-        .find_map(|line| line.strip_prefix(name)?.strip_prefix(":\t"));
-    u64::from_str_radix(value?, radix).ok()
 }

@@ -1,5 +1,7 @@
 //! From a system call's number and registers to the guard's handler for it.
 
+use std::sync::atomic::Ordering;
+
 use libc::*;
 use nix::Result;
 use nix::errno::Errno;
@@ -61,14 +63,13 @@ impl Guard {
             SYS_removexattr => self.change(call, follow, remove),
             SYS_lremovexattr => self.change(call, keep, remove),
             SYS_fremovexattr => self.change(call, open, remove),
-            SYS_umask => {
-                self.umasks.note(call);
-                Ok(Answer::Continue)
-            }
+            SYS_inotify_add_watch => self.add_watch(call),
 
+            SYS_rt_sigaction => Ok(self.install_handler(call)),
+            SYS_ptrace => Ok(self.make_way_for_debugger(call)),
             SYS_landlock_restrict_self => {
                 // A limit that the guard has too was inherited, and is no mark.
-                self.sees_marks = !sys::has_read_only_mark(Pid::this());
+                (self.sees_marks).store(!sys::has_read_only_mark(Pid::this()), Ordering::Release);
                 Ok(Answer::Continue)
             }
 
@@ -78,9 +79,10 @@ impl Guard {
             SYS_listen => self.listen(call),
             SYS_connect => self.connect(call),
 
-            SYS_kill => self.kill(call.thread, call.int(0), call.int(1)),
-            SYS_fcntl => self.aim_signal(call.int(2)),
-            number if calls::THREAD_SIGNALS.contains(&number) => self.aim_signal(call.int(0)),
+            SYS_kill => self.kill(call),
+            SYS_prlimit64 => self.aim_at_own(call.int(0)),
+            SYS_fcntl => self.aim_at_own(call.int(2)),
+            number if calls::THREAD_SIGNALS.contains(&number) => self.aim_at_own(call.int(0)),
             number if calls::SYSTEM_V.contains(&number) => self.system_v(call),
             _ => self.dispatch_older(call),
         }

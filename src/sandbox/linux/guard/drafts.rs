@@ -26,7 +26,7 @@ impl Guard {
     /// Resolves a path as the command sees it, with its drafts.
     pub(super) fn target(&self, call: &Call, at: At, last: Last) -> Result<Target> {
         let target = self.resolver.target(call, at, last)?;
-        match self.drafts.get(&target.path) {
+        match self.drafts.lock().get(&target.path) {
             Some(draft) => Target::of_object(draft.try_clone().map_err(errno)?, target.path),
             None => Ok(target),
         }
@@ -34,10 +34,11 @@ impl Guard {
 
     /// Makes a draft, if `target` looks like a temporary name for a granted file beside it.
     pub(super) fn start_draft(
-        &mut self,
+        &self,
         target: &Target,
         flags: OFlag,
         mode: Mode,
+        mask: Mode,
     ) -> Option<Result<OwnedFd>> {
         let name = target.path.file_name()?.as_bytes();
         let mut granted = self.sandbox.layout.roots.iter().filter(|root| {
@@ -61,11 +62,13 @@ impl Guard {
         (is_for_it && refused() && !is_lock()).then(|| {
             let kept = flags & (OFlag::O_APPEND | OFlag::O_SYNC);
             let flags = kept | OFlag::O_TMPFILE | OFlag::O_RDWR | OFlag::O_CLOEXEC;
-            let draft = match openat(target.entry()?.0, ".", flags, mode) {
-                Err(Errno::EOPNOTSUPP) => in_memory(mode & !self.umasks.current()),
+            let draft = match self.under_umask(mask, || openat(target.entry()?.0, ".", flags, mode))
+            {
+                Err(Errno::EOPNOTSUPP) => in_memory(mode & !mask),
                 draft => draft,
             }?;
             self.drafts
+                .lock()
                 .insert(target.path.clone(), draft.try_clone().map_err(errno)?);
             Ok(draft)
         })
@@ -92,17 +95,17 @@ impl Guard {
                 linked => linked,
             }
         };
-        self.make(to, New::Other, || to.replace_with(name_it))?;
-        self.drafts.remove(&from.path);
+        self.make(to, New::Other, |_| to.replace_with(name_it))?;
+        self.drafts.lock().remove(&from.path);
         Ok(())
     }
 
     /// Owns up to the drafts that never replaced anything.
     pub(super) fn report_drafts(&self) {
-        for path in self.drafts.keys() {
+        for path in self.drafts.lock().keys() {
             let reason = "only the granted file may be written in that folder";
             self.log
-                .drop_write(Permit::for_path(Op::Write, path), reason);
+                .fail(Permit::for_path(Op::Write, path), reason, true);
         }
     }
 }

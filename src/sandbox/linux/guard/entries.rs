@@ -14,7 +14,7 @@ use super::target::Target;
 use super::{Answer, DONE, Guard};
 use crate::host::paths::within;
 use crate::policy::Permit;
-use crate::policy::access::{Barrier, Op, Secrets};
+use crate::policy::access::{Barrier, Op};
 
 /// What is about to appear at a path.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -75,9 +75,19 @@ impl Guard {
             libc::AT_REMOVEDIR => UnlinkatFlags::RemoveDir,
             _ => return Err(Errno::EINVAL),
         };
-        self.locked(|guard| {
-            let target = guard.target(call, at, Last::Entry)?.existing()?;
-            if guard.drafts.remove(&target.path).is_some() {
+        let resolve = |guard: &Self| Ok([guard.target(call, at, Last::Entry)?]);
+        self.locked(call, resolve, |guard, [target]| {
+            if target.dots && flags != 0 {
+                return Err(Errno::ENOTEMPTY);
+            } else if target.names_no_entry() {
+                return Err(if flags == 0 {
+                    Errno::EISDIR
+                } else {
+                    Errno::EINVAL
+                });
+            }
+            let target = target.existing()?;
+            if guard.drafts.lock().remove(&target.path).is_some() {
                 return Ok(DONE);
             }
             // Programs remove a folder in case it is empty. That it is protected is then beside the point.
@@ -103,10 +113,10 @@ impl Guard {
         &mut self,
         target: &Target,
         new: New,
-        make: impl FnOnce() -> Result<T>,
+        make: impl FnOnce(&Self) -> Result<T>,
     ) -> Result<T> {
         self.admit(target, new)?;
-        let made = make()?;
+        let made = make(self)?;
         if new == New::Folder
             && let Err(errno) = self.take_on_work_tree(&target.path)
         {
@@ -118,7 +128,7 @@ impl Guard {
     }
 
     /// Fails unless something new may be put at `target`, and gets ready for it.
-    pub(super) fn admit(&mut self, target: &Target, new: New) -> Result<()> {
+    pub(super) fn admit(&self, target: &Target, new: New) -> Result<()> {
         let path = &target.path;
         let mut granted = self
             .sandbox
@@ -142,20 +152,21 @@ impl Guard {
             return Err(self.anchored(path, anchor));
         }
         self.keep_repositories_inert(target, new)?;
-        self.remember(path)
+        self.remember(path)?;
+        // Another thread may open the new file before this one has got any further.
+        if target.stat.is_none() {
+            self.access().note_made(path);
+        }
+        Ok(())
     }
 
     /// Notes that the command has put something at `path`, which is therefore no secret from it.
-    pub(super) fn arrived(&mut self, path: &Path) {
-        let access = &mut self.sandbox.plan.access;
-        if Secrets::has_secret_name(&access.places, path) {
-            access.secrets.clear(path.to_owned());
-        }
-        access.note_made(path);
-        self.git.note_made(&access.places, path, self.caller);
+    pub(super) fn arrived(&self, path: &Path) {
+        self.access().note_made(path);
+        self.git.note_made(&self.access().places, path, self.caller);
     }
 
-    pub(super) fn may_remove(&mut self, target: &Target) -> Result<()> {
+    pub(super) fn may_remove(&self, target: &Target) -> Result<()> {
         self.may_change(target, self.is_harmless_to_remove(&target.path))
     }
 
@@ -178,13 +189,18 @@ impl Guard {
         new: New,
         make: impl FnOnce(&Target) -> Result<()>,
     ) -> Result<Answer> {
-        self.locked(|guard| {
-            let target = guard.target(call, at, Last::Entry)?;
+        // `mkdir -p` mostly finds its folders there, and needs no lock to be told so.
+        let resolve = |guard: &Self| match guard.target(call, at, Last::Entry)? {
+            Target { stat: Some(_), .. } => Err(Errno::EEXIST),
+            target => Ok([target]),
+        };
+        self.locked(call, resolve, |guard, [target]| {
             if target.stat.is_some() {
                 return Err(Errno::EEXIST);
             }
-            guard.umasks.adopt(call)?;
-            guard.make(&target, new, || make(&target)).map(|()| DONE)
+            let mask = guard.umask(call)?;
+            let make = |guard: &Self| guard.under_umask(mask, || make(&target));
+            guard.make(&target, new, make).map(|()| DONE)
         })
     }
 }

@@ -12,15 +12,16 @@ use crate::sandbox::linux::sys;
 
 impl Guard {
     #[expect(non_upper_case_globals, reason = "libc's names for system calls")]
-    pub(super) fn system_v(&mut self, call: &Call) -> Result<Answer> {
+    pub(super) fn system_v(&self, call: &Call) -> Result<Answer> {
         let kind = match call.number {
             SYS_shmget | SYS_shmat | SYS_shmctl => SYS_shmget,
             SYS_msgget | SYS_msgsnd | SYS_msgrcv | SYS_msgctl => SYS_msgget,
             _ => SYS_semget,
         };
+        let mut own = self.ipc.lock();
         if call.number != kind {
-            let own = self.ipc.contains(&(kind, call.int(0)));
-            return own.then_some(Answer::Continue).ok_or(Errno::EACCES);
+            let is_own = own.contains(&(kind, call.int(0)));
+            return is_own.then_some(Answer::Continue).ok_or(Errno::EACCES);
         }
 
         let [key, second, third, ..] = call.arguments;
@@ -33,12 +34,11 @@ impl Guard {
         };
         let creates = call.int(0) == IPC_PRIVATE || flags as i32 & IPC_CREAT != 0;
         if creates && let Ok(id) = get(flags | IPC_EXCL as u64) {
-            self.ipc.insert((kind, id as i32));
+            own.insert((kind, id as i32));
             return Ok(Answer::Value(id));
         }
         let id = get(flags)?;
-        self.ipc
-            .contains(&(kind, id as i32))
+        own.contains(&(kind, id as i32))
             .then_some(Answer::Value(id))
             .ok_or(Errno::EACCES)
     }

@@ -1,41 +1,48 @@
 //! The guard's life: confining itself, starting the command, and staying while any job remains.
+//!
+//! This is the work of its first thread, which makes no call for the command. So no stalled call
+//! can keep it from passing on a signal or reporting the end.
 
-use std::collections::{HashMap, HashSet};
 use std::ffi::CString;
-use std::fs::File;
 use std::io::{Read, Write};
 use std::net::{Ipv4Addr, SocketAddr};
 use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::net::UnixStream;
-use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
+use std::{panic, process, thread};
 
 use nix::poll::{PollFd, PollFlags, poll};
 use nix::sched::{CloneFlags, clone};
+use nix::sys::eventfd::{EfdFlags, EventFd};
 use nix::sys::prctl;
 use nix::sys::signal::{SigSet, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
-use nix::sys::stat::fstat;
-use nix::unistd::{Pid, dup2_stderr, dup2_stdin, dup2_stdout};
+use nix::sys::stat::{Mode, fstat, umask};
+use nix::unistd::Pid;
+use parking_lot::Mutex;
 
 use super::listener::Listener;
 use super::resolve::Resolver;
-use super::umasks::Umasks;
+use super::tracer::{Tracer, Tracing};
 use super::undo::Undo;
-use super::{Guard, git, moves, sockets};
-use crate::sandbox::linux::Sandbox;
+use super::{Guard, Shared, moves, sockets};
 use crate::sandbox::linux::proxy::ProxyProcess;
 use crate::sandbox::linux::rules::{Rules, own_streams};
-use crate::sandbox::linux::start::{self, Start};
+use crate::sandbox::linux::start::{self, Null, Start};
 use crate::sandbox::linux::supervisor::Ending;
-use crate::sandbox::linux::sys;
-use crate::sandbox::{Afterwards, Error, Log, PASSED_ON, Program, cannot};
-use crate::store;
+use crate::sandbox::linux::{LockFile, Sandbox, sys};
+use crate::sandbox::{Afterwards, Error, PASSED_ON, Program, cannot};
 
 /// The stack of the child between `clone` and `execve`.
 const STACK_BYTES: usize = 256 << 10;
 
-const TEND_EVERY_MS: u8 = 20;
+const TICK_MS: u8 = 20;
+
+/// How long the end of a command is held back for a call whose caller has died.
+const MOST_TO_FINISH: Duration = Duration::from_millis(200);
+
+const START: &str = "start the guard";
 
 /// Runs in the process that the supervisor has forked. `mask` is the command's signal mask.
 pub fn run(
@@ -64,8 +71,29 @@ pub fn run(
     }
 }
 
+/// How the other threads wake the first.
+pub struct Bell {
+    event: EventFd,
+    /// Whether the first thread will wake within a tick anyway.
+    is_ticking: AtomicBool,
+}
+
+impl Bell {
+    pub fn ring(&self) {
+        let _ = self.event.write(1);
+    }
+
+    /// For something that needs tending, once it has been added.
+    pub fn ring_unless_ticking(&self) {
+        if !self.is_ticking.load(Ordering::SeqCst) {
+            self.ring();
+        }
+    }
+}
+
 struct Life {
     guard: Guard,
+    tracing: Tracing,
     shell: Pid,
     children: SignalFd,
     proxy: Option<ProxyProcess>,
@@ -78,70 +106,91 @@ impl Life {
         proxy: Option<ProxyProcess>,
         mask: SigSet,
     ) -> Result<Self, Error> {
-        // The guard ends when the last job does, and is not stopped while it holds the lock.
-        SigSet::all()
-            .thread_block()
-            .map_err(cannot("block signals"))?;
-        let children = watch([Signal::SIGCHLD]).map_err(cannot("watch the command"))?;
-        let id = sandbox.plan.access.places.workspace.id();
-        let lock = store::changes_lock(&sandbox.plan.access.host, &id)?;
-        let name = format!("pi-perm:{}", &id[..7]);
-        let log = Log::default();
+        // The guard ends when the last job does.
+        SigSet::all().thread_block().map_err(cannot(START))?;
+        let flags = SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK;
+        let children = SignalFd::with_flags(&Signal::SIGCHLD.into(), flags);
+        let children = children.map_err(cannot("watch the command"))?;
+        let event = EventFd::from_flags(EfdFlags::EFD_CLOEXEC | EfdFlags::EFD_NONBLOCK);
+        let bell = Box::leak(Box::new(Bell {
+            event: event.map_err(cannot(START))?,
+            is_ticking: AtomicBool::new(true),
+        }));
+        let access = &sandbox.plan.access;
+        let lock_file = LockFile::open(access)?;
+        if !access.read_only {
+            lock_file.show_presence().map_err(cannot(START))?;
+        }
+        let name = format!("pi-perm:{}", &access.places.workspace.id()[..7]);
         let streams =
             own_streams().filter_map(|(fd, op)| fstat(fd).ok().map(|s| (s.st_dev, s.st_ino, op)));
         let streams = streams.collect();
-        let null = File::options().read(true).write(true).open("/dev/null");
-        let null = null.map_err(cannot("open /dev/null"))?;
+        let null = Null::open()?;
         let resolver = Resolver::new().map_err(cannot("open /proc, which the guard needs"))?;
+        let own_umask = umask(Mode::empty());
+        umask(own_umask);
 
         let mut sockets = sockets::Sockets::default();
-        sockets.servers.extend(
-            proxy
-                .as_ref()
-                .map(|proxy| SocketAddr::from((Ipv4Addr::LOCALHOST, proxy.port))),
-        );
+        let ports = proxy.as_ref().map(|proxy| proxy.port);
+        (sockets.servers).extend(ports.map(|port| SocketAddr::from((Ipv4Addr::LOCALHOST, port))));
         let undo = Undo::new(&sandbox)?;
-        let mut rules = Rules::for_guard(sandbox.kernel, undo.folder())?;
+        let mut rules = Rules::for_guard(sandbox.kernel, undo.folder(), lock_file.as_fd())?;
         let of_command = Rules::for_command(&sandbox, Some(&mut rules))?;
         let start = Start::prepare(&sandbox, of_command, program)?;
 
         start::shed_privileges(&sandbox.plan)?;
-        let mover = moves::Mover::new(sandbox.kernel).map_err(cannot("start the guard"))?;
+        let mover = moves::Mover::new(sandbox.kernel).map_err(cannot(START))?;
         prctl::set_child_subreaper(true)
             .and_then(|()| prctl::set_dumpable(false))
             .and_then(|()| prctl::set_name(&CString::new(name.as_str()).unwrap_or_default()))
-            .map_err(cannot("start the guard"))?;
+            .map_err(cannot(START))?;
         rules.enforce()?;
 
-        let (shell, listener) = spawn(start, mask)?;
+        let (shell, listener) = spawn(start, mask, &sandbox)?;
         start::forget_secrets(&sandbox.plan, program);
         sandbox.plan.access.secrets.stop_consulting_git();
-
-        let _ = (dup2_stdin(&null), dup2_stdout(&null), dup2_stderr(&null));
         start::raise_limits();
-        let guard = Guard {
-            listener: Arc::new(listener),
+        // A thread that panicked would leave its caller waiting for ever.
+        panic::set_hook(Box::new(|_| process::abort()));
+        let shared: &Shared = Box::leak(Box::new(Shared {
+            retries: listener.can_be_interrupted.then(Default::default),
+            listener,
             resolver,
-            log,
-            caller: shell,
-            created_in_a_row: 0,
-            lock,
-            umasks: Umasks::new(),
-            sees_marks: false,
-            waits: Vec::new(),
+            lock_file,
+            own_umask,
             streams,
-            terminals: HashMap::new(),
-            drafts: HashMap::new(),
             undo,
-            git: git::Progress::default(),
             mover,
-            sockets,
-            ipc: HashSet::new(),
+            sockets: Mutex::new(sockets),
             name,
             sandbox,
-        };
+            bell,
+            tracer: Tracer::new(bell),
+            log: Default::default(),
+            pool: Default::default(),
+            waits: Default::default(),
+            copies: Default::default(),
+            sees_marks: Default::default(),
+            has_ended: Default::default(),
+            terminals: Default::default(),
+            drafts: Default::default(),
+            git: Default::default(),
+            ipc: Default::default(),
+        }));
+        if let Err(error) = shared.recruit() {
+            let _ = sys::kill(shell, libc::SIGKILL);
+            return Err(cannot(START)(error));
+        }
+        null.replace_streams();
+        start::leave_process_group();
+        // These were sent to the whole group, perhaps before the command was in it.
+        let early = SignalFd::with_flags(&SigSet::from_iter(PASSED_ON), flags);
+        for signal in early.into_iter().flatten() {
+            let _ = sys::kill(shell, signal.ssi_signo.cast_signed());
+        }
         Ok(Self {
-            guard,
+            guard: Guard::new(shared),
+            tracing: Tracing::new(shared),
             shell,
             children,
             proxy,
@@ -149,99 +198,106 @@ impl Life {
     }
 
     fn live(mut self, channel: UnixStream, afterwards: Option<Afterwards<'_>>) -> ! {
+        let shared = self.guard.shared;
         let mut recorded = 0;
         let mut channel = Some(channel);
-        let mut listening = true;
+        let mut has_children = true;
         let mut tended = Instant::now();
         loop {
-            let listener = listening.then(|| self.guard.listener.as_fd());
             let sources = [
-                listener,
+                Some(shared.bell.event.as_fd()),
                 Some(self.children.as_fd()),
                 channel.as_ref().map(AsFd::as_fd),
                 self.proxy.as_ref().map(AsFd::as_fd),
             ];
             let mut fds = sources
                 .map(|fd| PollFd::new(fd.unwrap_or(self.children.as_fd()), PollFlags::POLLIN));
-            let tending = self.guard.needs_tending();
-            if poll(&mut fds, tending.then_some(TEND_EVERY_MS)).is_err() {
+            // Cleared first, so that a thread which adds something after the look rings.
+            shared.bell.is_ticking.store(false, Ordering::SeqCst);
+            let is_ticking = !has_children || shared.needs_tending();
+            shared.bell.is_ticking.store(is_ticking, Ordering::SeqCst);
+            if poll(&mut fds, is_ticking.then_some(TICK_MS)).is_err() {
                 continue;
             }
-            let [calls, children, supervisor, proxy] =
-                fds.map(|fd| fd.revents().unwrap_or(PollFlags::empty()));
+            let [bell, children, supervisor, proxy] = fds.map(|fd| fd.any() == Some(true));
 
-            if tending && tended.elapsed() >= Duration::from_millis(TEND_EVERY_MS.into()) {
-                self.guard.tend();
+            if is_ticking && tended.elapsed() >= Duration::from_millis(TICK_MS.into()) {
+                shared.tend();
                 tended = Instant::now();
             }
-            if listening && calls.contains(PollFlags::POLLIN) {
-                self.guard.serve();
-            } else if !calls.is_empty() {
-                // No process is left under the filter.
-                listening = false;
+            if bell {
+                let _ = shared.bell.event.read();
+                self.tracing.do_jobs();
             }
-            if !supervisor.is_empty() && channel.as_mut().is_some_and(|c| !self.pass_on_signal(c)) {
+            if supervisor && channel.as_mut().is_some_and(|it| !self.pass_on_signal(it)) {
                 // The supervisor was killed, and it stood for the shell.
                 let _ = sys::kill(self.shell, libc::SIGKILL);
                 channel = None;
             }
-            if !proxy.is_empty() {
+            if proxy {
                 self.hear_proxy();
             }
-            let is_over = !children.is_empty() && !self.reap(&mut channel);
+            if children {
+                has_children = self.reap(&mut channel);
+            }
+            shared.has_ended.store(channel.is_none(), Ordering::Relaxed);
             if let (None, Some(afterwards)) = (&channel, afterwards) {
-                let refusals = self.guard.log.refusals_after(recorded);
+                let refusals = shared.log.refusals_after(recorded);
                 recorded += refusals.len();
                 (afterwards.record)(&refusals);
             }
-            if is_over {
-                // The supervisor waits for this process, which has nothing to tidy.
+            if !has_children && shared.pool.is_idle() {
+                // The supervisor waits for this process, which has nothing else to tidy.
+                self.guard.finish_snapshot();
                 sys::exit(0);
             }
         }
     }
 
-    /// Passes on the signal that the supervisor got, if it is still there. One that was sent to
-    /// the whole process group has reached the guard too, and so the shell already.
-    fn pass_on_signal(&self, channel: &mut UnixStream) -> bool {
+    /// Passes on the signal that the supervisor got, if it is still there.
+    fn pass_on_signal(&mut self, channel: &mut UnixStream) -> bool {
         let mut number = [0];
-        if channel.read_exact(&mut number).is_err() {
-            return false;
+        let is_there = channel.read_exact(&mut number).is_ok();
+        if is_there {
+            let signal = number[0].into();
+            if self.guard.needs_tracing_for(self.shell, signal) {
+                self.tracing.seize(self.shell);
+            }
+            let _ = sys::kill(self.shell, signal);
         }
-        let signal = PASSED_ON
-            .into_iter()
-            .find(|signal| *signal as u8 == number[0]);
-        let pending = watch(signal).and_then(|pending| pending.read_signal());
-        if let (Some(signal), Ok(None) | Err(_)) = (signal, pending) {
-            let _ = sys::kill(self.shell, signal as i32);
-        }
-        true
+        is_there
     }
 
     fn hear_proxy(&mut self) {
-        let Guard { log, sockets, .. } = &mut self.guard;
+        let Shared { log, sockets, .. } = self.guard.shared;
         if let Some(dead) = self.proxy.take_if(|proxy| !proxy.drain_into(log)) {
             // Another program could take the port.
-            sockets
-                .servers
-                .remove(&(Ipv4Addr::LOCALHOST, dead.port).into());
+            let address = (Ipv4Addr::LOCALHOST, dead.port).into();
+            sockets.lock().servers.remove(&address);
             log.notice("the proxy was killed, so the command could reach no more hosts".into());
         }
     }
 
-    /// Collects the children that have ended, and says whether any remain.
+    /// Collects the children that have ended, resumes those that the tracer has stopped, and says
+    /// whether any remain.
     fn reap(&mut self, channel: &mut Option<UnixStream>) -> bool {
         let _ = self.children.read_signal();
         let mut status = None;
-        let lingers = loop {
+        let has_children = loop {
             match sys::reap() {
-                Ok(Some((pid, ended))) if pid == self.shell => status = Some(ended),
-                Ok(Some(_)) => {}
+                Ok(Some((pid, stop))) if libc::WIFSTOPPED(stop) => self.tracing.resume(pid, stop),
+                Ok(Some((pid, ended))) => {
+                    self.tracing.forget(pid);
+                    status = status.or((pid == self.shell).then_some(ended));
+                }
                 Ok(None) => break true,
                 Err(_) => break false,
             }
+            // A storm of signals must not keep a request waiting.
+            self.tracing.do_jobs();
         };
-        if status.is_some() || !lingers {
+        let lingers = has_children || !self.finish_calls();
+        if status.is_some() || !has_children {
             self.hear_proxy();
             self.guard.settle();
         }
@@ -251,7 +307,36 @@ impl Life {
             let report = self.guard.log.take(status);
             send(&mut channel, &Ending::Ended { report, lingers });
         }
-        lingers
+        has_children
+    }
+
+    /// Gives the calls whose callers have died a moment to finish, and says whether they did.
+    fn finish_calls(&mut self) -> bool {
+        let (shared, start) = (self.guard.shared, Instant::now());
+        while !shared.pool.is_idle() && start.elapsed() < MOST_TO_FINISH {
+            shared.waits.watch(&shared.listener);
+            self.tracing.do_jobs();
+            thread::sleep(Duration::from_micros(100));
+        }
+        shared.pool.is_idle()
+    }
+}
+
+impl Shared {
+    /// Whether [`tend`](Self::tend) has anything to look after.
+    fn needs_tending(&self) -> bool {
+        !self.pool.keeps_one_ready()
+            || !self.waits.is_empty()
+            || self.sockets.lock().keeps_any()
+            || self.retries.as_ref().is_some_and(|it| it.keeps_any())
+    }
+
+    /// Looks after what the kernel sends no word of.
+    fn tend(&'static self) {
+        self.keep_one_ready();
+        self.waits.watch(&self.listener);
+        self.sockets.lock().let_go();
+        self.retries.iter().for_each(|it| it.forget_the_dead());
     }
 }
 
@@ -267,13 +352,13 @@ impl Guard {
 
 /// Starts the command. The child shares the guard's memory and descriptors until it executes,
 /// which spares copying the first and leaves the listener among the second.
-fn spawn(start: Start<'_>, mask: SigSet) -> Result<(Pid, Listener), Error> {
+fn spawn(start: Start<'_>, mask: SigSet, sandbox: &Sandbox) -> Result<(Pid, Listener), Error> {
     let (mut start, mut listener, mut failure) = (Some(start), None, None);
     let child = Box::new(|| {
         let _ = mask.thread_set_mask();
         failure = start
             .take()
-            .map(|start| start.become_command(|fd| listener = Some(fd)));
+            .map(|start| start.become_command(|made| listener = Some(made)));
         127
     });
     let mut stack = vec![0; STACK_BYTES];
@@ -283,20 +368,13 @@ fn spawn(start: Start<'_>, mask: SigSet) -> Result<(Pid, Listener), Error> {
     let shell = unsafe { clone(child, &mut stack, flags, Some(libc::SIGCHLD)) };
     let shell = shell.map_err(cannot("start the command"))?;
     match (failure, listener) {
-        (None, Some(listener)) => Ok((shell, Listener::new(listener))),
+        (None, Some(listener)) => Ok((shell, listener.tuned_for(sandbox.kernel))),
         (failure, _) => {
             let _ = nix::sys::wait::waitpid(shell, None);
             Err(failure
                 .unwrap_or_else(|| Error::Host("the command was killed as it started".into())))
         }
     }
-}
-
-fn watch(signals: impl IntoIterator<Item = Signal>) -> nix::Result<SignalFd> {
-    SignalFd::with_flags(
-        &SigSet::from_iter(signals),
-        SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK,
-    )
 }
 
 fn send(channel: &mut UnixStream, ending: &Ending) {

@@ -3,8 +3,9 @@
 //! It resolves a path once, asks the access function, and makes the call itself on what it
 //! resolved. It lets the kernel carry on with a call only where the kernel's own answer is safe
 //! for any arguments. So a command gains nothing by changing a path during a call, or by outliving
-//! the guard.
+//! the guard. Several threads answer calls at once, under the rule in [`locking`].
 
+mod answer;
 mod attributes;
 mod call;
 mod dispatch;
@@ -14,57 +15,47 @@ mod git;
 mod ipc;
 mod life;
 mod listener;
+mod locking;
 mod moves;
 mod net;
 mod open;
 pub mod parse;
+mod pool;
 mod resolve;
+mod retries;
 mod signals;
 mod sockets;
+mod status;
 mod target;
-mod umasks;
+mod tracer;
 mod undo;
 mod waits;
+mod watches;
 
+use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 use std::fs::File;
-use std::os::fd::{AsFd, OwnedFd};
+use std::ops::Deref;
+use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
-pub use life::run;
 use nix::Result;
 use nix::errno::Errno;
-use nix::fcntl::OFlag;
-
+use nix::sys::stat::Mode;
 use nix::unistd::Pid;
+use parking_lot::Mutex;
 
-use self::call::Call;
-use self::listener::Listener;
+use self::answer::{Answer, DONE};
+pub use self::life::run;
+pub use self::listener::Listener;
 use self::resolve::Resolver;
+pub use self::status::Status;
 use self::target::Target;
-use super::sys;
-use super::{Kernel, Sandbox};
+use super::{Kernel, LockFile, Sandbox};
 use crate::policy::Permit;
 use crate::policy::access::{Access, Barrier, Op, Region};
 use crate::sandbox::{Log, Reason};
-
-/// How a call ends, unless it fails.
-enum Answer {
-    Value(i64),
-    /// A new descriptor, and the flags that it was asked for with.
-    Descriptor(OwnedFd, OFlag),
-    /// The same, for a file that the command cannot open again or execute without asking the guard.
-    Unshared(OwnedFd, OFlag),
-    /// A signal came: the call starts again or fails, as the caller's handler has it.
-    Interrupted,
-    /// The kernel carries the call out, with whatever arguments it finds by then.
-    Continue,
-    /// It has been answered, or will be by another thread.
-    Given,
-}
-
-const DONE: Answer = Answer::Value(0);
 
 impl Log {
     /// Notes a refusal, and gives the error for it.
@@ -74,93 +65,84 @@ impl Log {
     }
 }
 
-struct Guard {
+/// What all of the guard's threads have in common. It lives as long as the process.
+struct Shared {
     sandbox: Sandbox,
-    listener: Arc<Listener>,
+    listener: Listener,
     resolver: Resolver,
     log: Log,
-    /// The thread whose call is being answered.
-    caller: Pid,
-    created_in_a_row: usize,
-    /// Held while a change is checked and made, so that the guards of two commands in one
-    /// workspace cannot each act on what the other is about to make untrue.
-    lock: File,
-    umasks: umasks::Umasks,
+    /// Each thread locks through an opening of its own.
+    lock_file: LockFile,
+    own_umask: Mode,
     /// Whether a nested pi-perm may have marked a process read-only.
-    sees_marks: bool,
+    sees_marks: AtomicBool,
+    /// Whether the shell has ended, so that only background jobs are left.
+    has_ended: AtomicBool,
     /// Device and inode of the command's own stdin, stdout and stderr, with how each is open.
     streams: Vec<(u64, u64, Op)>,
     /// The terminals that the command made, by path. Each is held so that it is told from a
     /// later one of the same number.
-    terminals: HashMap<PathBuf, OwnedFd>,
+    terminals: Mutex<HashMap<PathBuf, OwnedFd>>,
     /// New files beside a granted one, which have no name until they replace it.
-    drafts: HashMap<PathBuf, OwnedFd>,
-    waits: Vec<waits::Wait>,
+    drafts: Mutex<HashMap<PathBuf, OwnedFd>>,
+    bell: &'static life::Bell,
+    pool: pool::Pool,
+    waits: waits::Waits,
+    copies: answer::Copies,
+    tracer: tracer::Tracer,
+    /// `None` on a kernel that needs none.
+    retries: Option<retries::Retries>,
     undo: undo::Undo,
     git: git::Progress,
     mover: moves::Mover,
-    sockets: sockets::Sockets,
+    sockets: Mutex<sockets::Sockets>,
     /// The System V objects that the command made: the call that makes each kind, and the id.
-    ipc: HashSet<(i64, i32)>,
+    ipc: Mutex<HashSet<(i64, i32)>>,
     /// The guard's process name, which all guards in this workspace share.
     name: String,
 }
 
+/// One of the guard's threads.
+struct Guard {
+    shared: &'static Shared,
+    /// The plan's, with what the bulletin has added.
+    access: Cow<'static, Access>,
+    bulletin_read: u64,
+    lock_file: Option<LockFile>,
+    holds_locks: bool,
+    /// The thread whose call is being answered.
+    caller: Pid,
+    /// The `/proc` status file of the last thread that created something.
+    last_status: Option<(Pid, File)>,
+}
+
+impl Deref for Guard {
+    type Target = Shared;
+
+    fn deref(&self) -> &Shared {
+        self.shared
+    }
+}
+
 impl Guard {
+    fn new(shared: &'static Shared) -> Self {
+        Self {
+            shared,
+            access: Cow::Borrowed(&shared.sandbox.plan.access),
+            bulletin_read: shared.sandbox.plan.bulletin_read,
+            lock_file: None,
+            holds_locks: false,
+            caller: Pid::this(),
+            last_status: None,
+        }
+    }
+
     fn access(&self) -> &Access {
-        &self.sandbox.plan.access
+        &self.access
     }
 
     fn kernel(&self) -> Kernel {
         self.sandbox.kernel
-    }
-
-    /// Whether [`tend`](Self::tend) has anything to look after.
-    fn needs_tending(&self) -> bool {
-        !self.waits.is_empty() || self.sockets.keeps_any()
-    }
-
-    /// Looks after what the kernel sends no word of.
-    fn tend(&mut self) {
-        self.watch_waits();
-        self.sockets.let_go();
-    }
-
-    /// Takes one call and answers it.
-    fn serve(&mut self) {
-        let Ok(call) = self.listener.receive().map(Call::from) else {
-            return;
-        };
-        self.settle_pointers();
-        self.settle_checkouts(Some(call.thread));
-        self.caller = call.thread;
-        let answer = self.dispatch(&call);
-        self.pace(matches!(answer, Ok(Answer::Unshared(..))));
-        respond(&self.listener, call.id, answer);
-    }
-
-    /// A caller that is handed a descriptor always wakes on an idle processor. If the guard
-    /// followed it there through a long run of new files, both would find their caches cold each time.
-    fn pace(&mut self, created: bool) {
-        const LONG_RUN: usize = 4;
-        let before = self.created_in_a_row;
-        self.created_in_a_row = if created { before + 1 } else { 0 };
-        if (before >= LONG_RUN) != (self.created_in_a_row >= LONG_RUN) {
-            self.listener.wake_in_place(!created);
-        }
-    }
-
-    fn locked<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        self.lock.lock().map_err(errno)?;
-        // The guard's own rights must not undo the read-only sandbox of a nested pi-perm.
-        let marked = self.sees_marks && sys::has_read_only_mark(self.caller);
-        let access = &mut self.sandbox.plan.access;
-        let read_only = access.read_only;
-        access.read_only |= marked;
-        let result = work(self);
-        self.sandbox.plan.access.read_only = read_only;
-        let _ = self.lock.unlock();
-        result
     }
 
     /// Any program can take any name, so this may decide what is helpful and never what is safe.
@@ -213,7 +195,7 @@ impl Guard {
 
     /// Fails unless the target may be changed by other means than writing to it. `harmless` says
     /// whether this change is safe for one of git's protected files.
-    fn may_change(&mut self, target: &Target, harmless: bool) -> Result<()> {
+    fn may_change(&self, target: &Target, harmless: bool) -> Result<()> {
         let answer = match self.check(target, Op::Write) {
             Err(Barrier::Protected) if harmless => self.access().check_apart_from_git(&target.path),
             Ok(()) if self.access().places.region(&target.path) == Region::Device => {
@@ -222,31 +204,6 @@ impl Guard {
             answer => answer,
         };
         answer.map_err(|barrier| self.barred(&target.path, Op::Write, &barrier))
-    }
-}
-
-fn respond(listener: &Listener, id: u64, answer: Result<Answer>) {
-    match answer {
-        Ok(Answer::Given) => {}
-        Ok(Answer::Continue) => listener.respond(id, None),
-        Ok(Answer::Value(value)) => listener.respond(id, Some(Ok(value))),
-        Ok(Answer::Interrupted) => listener.restart(id),
-        Ok(Answer::Descriptor(fd, flags)) => {
-            // A file that the guard still has open for writing cannot be executed, and keeps its locks.
-            // So the caller waits until the guard's copy is closed.
-            let at_once = !flags.intersects(OFlag::O_ACCMODE | OFlag::O_CREAT);
-            hand_over(listener, id, fd, flags, at_once);
-        }
-        Ok(Answer::Unshared(fd, flags)) => hand_over(listener, id, fd, flags, true),
-        Err(errno) => listener.respond(id, Some(Err(errno))),
-    }
-}
-
-fn hand_over(listener: &Listener, id: u64, fd: OwnedFd, flags: OFlag, at_once: bool) {
-    let added = listener.add_fd(id, fd.as_fd(), flags.contains(OFlag::O_CLOEXEC), at_once);
-    drop(fd);
-    if !at_once || added.is_err() {
-        listener.respond(id, Some(added.map(i64::from)));
     }
 }
 

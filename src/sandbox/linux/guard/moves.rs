@@ -40,7 +40,12 @@ impl Mover {
             return Ok(Self(None));
         }
         let (jobs, waiting) = channel::<Job>();
-        thread::Builder::new().spawn(move || waiting.into_iter().for_each(|job| job()))?;
+        thread::Builder::new().spawn(move || {
+            // Each job gets a thread, which is unconfined too, so that one that stalls holds up no other.
+            waiting
+                .into_iter()
+                .for_each(|job| drop(thread::Builder::new().spawn(job)));
+        })?;
         Ok(Self(Some(jobs)))
     }
 
@@ -107,9 +112,12 @@ impl Guard {
         } else {
             0
         };
-        self.locked(|guard| {
+        let resolve = |guard: &Self| {
             let from = guard.subject(call, Subject::Named(from, flags | keep))?;
-            let to = guard.target(call, to, Last::Entry)?;
+            Ok([from, guard.target(call, to, Last::Entry)?])
+        };
+        self.locked(call, resolve, |guard, [from, to]| {
+            let from = from.existing()?;
             if to.stat.is_some() {
                 return Err(Errno::EEXIST);
             }
@@ -132,10 +140,16 @@ impl Guard {
         if flags & !(libc::RENAME_NOREPLACE | libc::RENAME_EXCHANGE) != 0 {
             return Err(Errno::EINVAL);
         }
-        self.locked(|guard| {
-            let from = guard.target(call, from, Last::Entry)?.existing()?;
-            let to = guard.target(call, to, Last::Entry)?;
-            if guard.drafts.contains_key(&from.path) {
+        let entry = |guard: &Self, at| guard.target(call, at, Last::Entry);
+        let resolve = |guard: &Self| Ok([entry(guard, from)?, entry(guard, to)?]);
+        self.locked(call, resolve, |guard, [from, to]| {
+            if from.names_no_entry() || (to.names_no_entry() && flags & libc::RENAME_NOREPLACE == 0)
+            {
+                return Err(Errno::EBUSY);
+            }
+            let from = from.existing()?;
+            let is_draft = guard.drafts.lock().contains_key(&from.path);
+            if is_draft {
                 guard.publish_draft(&from, &to, flags)?;
             } else if flags & libc::RENAME_NOREPLACE != 0 && to.stat.is_some() {
                 return Err(Errno::EEXIST);
@@ -159,7 +173,7 @@ impl Guard {
 
     /// Fails unless `from` may become `to`. Gives each `.git` in it, relative to it, and the
     /// files that have a secret's name and are none.
-    fn may_move(&mut self, from: &Target, to: &Target) -> Result<Vec<PathBuf>> {
+    fn may_move(&self, from: &Target, to: &Target) -> Result<Vec<PathBuf>> {
         self.may_remove(from)?;
         self.keep_anchors(&from.path, &from.path)?;
         self.may_carry(&from.path, from.is(libc::S_IFSOCK))?;
@@ -235,6 +249,13 @@ impl Guard {
                 Err(error) if error.kind() == ErrorKind::NotFound || is_out_of_reach(&now) => {
                     continue;
                 }
+                Err(error) if error.kind() == ErrorKind::PermissionDenied => {
+                    let reason =
+                        "it cannot be listed, so pi-perm cannot tell whether it holds a secret";
+                    return Err(self
+                        .log
+                        .deny(Permit::for_path(Op::Write, &from), reason, false));
+                }
                 entries => entries.map_err(errno)?,
             };
             let mut names = Vec::new();
@@ -259,7 +280,7 @@ impl Guard {
                 {
                     return Err(self.barred(&from.join(name), Op::Write, &Barrier::Secret));
                 }
-                if kind.is_socket() && !self.sockets.made(&entry.path()) {
+                if kind.is_socket() && !self.made_socket(&entry.path()) {
                     self.may_carry(&from.join(&name), true)?;
                 }
                 if secret_name || name_matches(".git", &name) {
@@ -288,7 +309,7 @@ impl Guard {
     fn may_carry(&self, path: &Path, is_socket: bool) -> Result<()> {
         let foreign = is_socket
             && self.access().places.region(path) == Region::Scratch
-            && !self.sockets.made(path);
+            && !self.made_socket(path);
         match foreign {
             true => Err(self.log.deny(
                 Permit::for_path(Op::Write, path),

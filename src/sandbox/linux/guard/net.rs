@@ -5,12 +5,12 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
-use std::thread;
 
 use nix::Result;
 use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, fcntl};
 use nix::sys::socket::{SockType, SockaddrStorage, getsockname, getsockopt, setsockopt, sockopt};
+use nix::sys::stat::{Mode, umask};
 use nix::unistd::fchdir;
 
 use super::call::Call;
@@ -35,10 +35,9 @@ impl Guard {
 
     pub(super) fn bind(&mut self, call: &Call) -> Result<Answer> {
         let (socket, mut bytes) = (self.socket_of(call)?, read_address(call)?);
+        self.confirm(call)?;
         match Address::parse(&bytes) {
-            Address::Path(path) => {
-                return self.locked(|guard| guard.bind_path(call, &socket, path));
-            }
+            Address::Path(path) => return self.bind_path(call, &socket, path),
             // A client may bind too, but to no port in particular.
             Address::Internet(address) if address.port() != 0 => {
                 self.may_listen(address)?;
@@ -55,11 +54,13 @@ impl Guard {
             Address::Other if local_address(&socket)?.is_some() => return Err(Errno::EAFNOSUPPORT),
             Address::Other => {}
         }
+        // Held from before the name exists, so that a client which is quick finds it known.
+        let mut sockets = self.sockets.lock();
         sys::bind(&socket, &bytes)?;
-        self.sockets.note_name(&socket).map(|()| DONE)
+        sockets.note_name(&socket).map(|()| DONE)
     }
 
-    pub(super) fn listen(&mut self, call: &Call) -> Result<Answer> {
+    pub(super) fn listen(&self, call: &Call) -> Result<Answer> {
         let socket = match self.socket_of(call) {
             // It is listening already, and keeps the backlog that it has.
             Err(Errno::EISCONN) => return Ok(DONE),
@@ -69,15 +70,17 @@ impl Guard {
             self.may_listen(address)?;
             keep_to_loopback(&socket)?;
         }
+        self.confirm(call)?;
+        let mut sockets = self.sockets.lock();
         rustix::net::listen(&socket, call.int(1)).map_err(sys::errno)?;
         if let Some(address) = local_address(&socket)? {
-            let servers = &mut self.sockets.servers;
+            let servers = &mut sockets.servers;
             servers.insert(destination(address));
             if address.ip() == Ipv6Addr::UNSPECIFIED && !getsockopt(&socket, sockopt::Ipv6V6Only)? {
                 servers.insert((Ipv4Addr::LOCALHOST, address.port()).into());
             }
         }
-        self.sockets.let_go();
+        sockets.let_go();
         Ok(DONE)
     }
 
@@ -98,9 +101,14 @@ impl Guard {
                     .existing()?;
                 let file = pinned.insert(target.pin()?);
                 let reached = own_path(file);
+                if target.is(libc::S_IFSOCK) && !self.made_socket(&reached) {
+                    // Another thread may be binding it just now.
+                    self.lock([target.path.as_path()].into_iter())?;
+                    self.unlock();
+                }
                 if !target.is(libc::S_IFSOCK) {
                     return Err(Errno::ECONNREFUSED);
-                } else if !self.sockets.made(&reached) {
+                } else if !self.made_socket(&reached) {
                     self.may_reach(&target.path)?;
                     kernel_is_safe = false;
                 }
@@ -109,6 +117,7 @@ impl Guard {
             Address::Abstract(name)
                 if !self
                     .sockets
+                    .lock()
                     .has_name(name, socket.as_ref().map_err(|errno| *errno)?) =>
             {
                 self.may_reach(OsStr::from_bytes(&[b"@", name].concat()).as_ref())?;
@@ -121,35 +130,44 @@ impl Guard {
             Address::Other => kernel_is_safe = false,
             Address::Abstract(_) => {}
         }
+        self.confirm(call)?;
         if kernel_is_safe {
+            self.tracer.note_connecting(call);
             return Ok(Answer::Continue);
         }
         let socket = socket?;
         let is_datagram = || getsockopt(&socket, sockopt::SockType) == Ok(SockType::Datagram);
         if fcntl(&socket, FcntlArg::F_GETFL)? & libc::O_NONBLOCK != 0 || is_datagram() {
             let connected = sys::connect(socket, &bytes);
-            self.sockets.let_go();
-            return connected.map(|()| DONE);
+            self.sockets.lock().let_go();
+            return match connected {
+                Err(Errno::EINPROGRESS) => Ok(Answer::failure(Errno::EINPROGRESS)),
+                connected => connected.map(|()| DONE),
+            };
         }
-        self.later(call, move || {
+        Ok(Answer::Wait(Box::new(move || {
             // The address leads to the socket file only while that is held.
             let _held = &pinned;
             sys::connect(&socket, &bytes).map(|()| DONE)
-        })
+        })))
     }
 
     fn bind_path(&mut self, call: &Call, socket: &OwnedFd, path: &OsStr) -> Result<Answer> {
-        let target = self
-            .resolver
-            .named(call, libc::AT_FDCWD, path, Last::Entry)?;
-        if target.stat.is_some() {
-            return Err(Errno::EADDRINUSE);
-        }
-        self.umasks.adopt(call)?;
-        self.make(&target, New::Other, || {
-            bind_beneath(socket, &target, Path::new(path).is_absolute())
-        })?;
-        self.sockets.note_made(target.pin()?).map(|()| DONE)
+        let resolve =
+            |guard: &Self| Ok([(guard.resolver).named(call, libc::AT_FDCWD, path, Last::Entry)?]);
+        self.locked(call, resolve, |guard, [target]| {
+            if target.stat.is_some() {
+                return Err(Errno::EADDRINUSE);
+            }
+            let (mask, current) = (
+                guard.umask(call)?,
+                guard.resolver.descriptor(call, libc::AT_FDCWD)?,
+            );
+            let bind = |_: &Self| bind_beneath(socket, &target, path.as_ref(), &current, mask);
+            guard.make(&target, New::Other, bind)?;
+            let made = target.pin()?;
+            guard.sockets.lock().note_made(made).map(|()| DONE)
+        })
     }
 
     fn may_listen(&self, address: SocketAddr) -> Result<()> {
@@ -179,7 +197,9 @@ impl Guard {
 
     fn may_connect(&self, address: SocketAddr) -> Result<()> {
         let (hosts, ip, port) = (&self.network()?.hosts, address.ip(), address.port());
-        if self.sockets.servers.contains(&destination(address)) || hosts.may_connect_to(ip, port) {
+        if self.sockets.lock().servers.contains(&destination(address))
+            || hosts.may_connect_to(ip, port)
+        {
             return Ok(());
         }
         let endpoint = Endpoint::of_address(ip, Some(port));
@@ -238,26 +258,33 @@ fn keep_to_loopback(socket: &OwnedFd) -> Result<()> {
     }
 }
 
-/// Makes the socket file `target`. Programs read a socket's name back, so where the caller gave an
-/// absolute one it has to be bound by a path, which could lead elsewhere by now. A thread that can
-/// make a socket only beneath the checked folder does that.
-fn bind_beneath(socket: &OwnedFd, target: &Target, absolute: bool) -> Result<()> {
+/// Makes the socket file `target`, which the caller spelled as `spelled` from the folder `current`.
+/// Programs read a socket's name back, so it is bound by that spelling if only locked folders lie on
+/// the way, and else by its real path. No lock holds other workspaces' commands back in `/tmp`, so the
+/// thread that binds can make a socket only beneath the checked folder.
+fn bind_beneath(
+    socket: &OwnedFd,
+    target: &Target,
+    spelled: &Path,
+    current: &Target,
+    mask: Mode,
+) -> Result<()> {
     let (folder, name) = target.entry()?;
-    let path = match absolute && target.path.as_os_str().len() <= MOST_PATH_BYTES {
-        true => target.path.as_os_str(),
-        false => OsStr::from_bytes(name.to_bytes()),
+    let (start, path) = if current.path.join(spelled) == target.path {
+        (current.pin()?, spelled.as_os_str())
+    } else if target.path.as_os_str().len() <= MOST_PATH_BYTES {
+        (current.pin()?, target.path.as_os_str())
+    } else {
+        let name = OsStr::from_bytes(name.to_bytes());
+        (folder.try_clone_to_owned().map_err(super::errno)?, name)
     };
-    let bind = || {
-        Rules::for_binding(folder)
-            .and_then(Rules::enforce)
-            .map_err(|_| Errno::EACCES)?;
-        fchdir(folder)?;
+    let rules = Rules::for_binding(folder).map_err(|_| Errno::EACCES)?;
+    sys::apart(|| {
+        rules.enforce().map_err(|_| Errno::EACCES)?;
+        umask(mask);
+        if Path::new(path).is_relative() {
+            fchdir(&start)?;
+        }
         sys::bind(socket, &unix_address(path))
-    };
-    thread::scope(|scope| {
-        let thread = thread::Builder::new()
-            .spawn_scoped(scope, bind)
-            .map_err(|_| Errno::EAGAIN)?;
-        thread.join().unwrap_or(Err(Errno::EIO))
     })
 }

@@ -7,9 +7,12 @@ use std::path::{Path, PathBuf};
 use nix::Result;
 use nix::errno::Errno;
 use nix::fcntl::{OFlag, open};
+use nix::sys::resource::Resource;
+use nix::sys::signal::Signal;
 use nix::sys::stat::{FileStat, Mode, fstat, major, makedev, minor};
 use nix::unistd::{ftruncate, geteuid};
 
+use super::answer::Opened;
 use super::call::{At, Call};
 use super::entries::New;
 use super::parse::Process;
@@ -36,56 +39,72 @@ impl Guard {
             true => Last::Keep,
             false => Last::Follow,
         };
-        let open = |guard: &mut Self| {
-            let target = guard.target(call, at, last)?;
-            match target.stat {
-                Some(_) if exclusive => Err(Errno::EEXIST),
-                Some(_) => guard.open_existing(call, target.existing()?, flags, mode),
-                None if !flags.contains(OFlag::O_CREAT) => Err(Errno::ENOENT),
-                None if target.slash => Err(Errno::EISDIR),
-                None => guard.create(call, &target, flags, mode),
-            }
+        let resolve = |guard: &Self| Ok([guard.target(call, at, last)?]);
+        let open = |guard: &mut Self, [target]: [Target; 1]| match target.stat {
+            Some(_) if exclusive => Err(Errno::EEXIST),
+            Some(_) => guard.open_existing(call, target.existing()?, flags, mode),
+            None if !flags.contains(OFlag::O_CREAT) => Err(Errno::ENOENT),
+            None if target.slash => Err(Errno::EISDIR),
+            None => guard.create(call, target, flags, mode),
         };
-        match flags.intersects(OFlag::O_ACCMODE | OFlag::O_CREAT | OFlag::O_TRUNC) {
-            true => self.locked(open),
-            false => open(self),
+        let targets = resolve(self)?;
+        if self.kernel_allows(&targets[0], flags) {
+            return Ok(Answer::Continue);
+        }
+        let changes = OFlag::O_ACCMODE | OFlag::O_CREAT | OFlag::O_TRUNC;
+        match flags.intersects(changes) {
+            true => self.locked_from(call, targets, resolve, open),
+            false => open(self, targets),
         }
     }
 
     pub(super) fn truncate(&mut self, call: &Call, at: At, length: i64) -> Result<Answer> {
-        self.locked(|guard| {
-            let target = guard.target(call, at, Last::Follow)?.existing()?;
-            if !target.is(libc::S_IFREG) {
-                return Err(if target.is(libc::S_IFDIR) {
-                    Errno::EISDIR
-                } else {
-                    Errno::EINVAL
-                });
+        if length < 0 {
+            return Err(Errno::EINVAL);
+        }
+        let resolve = |guard: &Self| Ok([guard.target(call, at, Last::Follow)?]);
+        self.locked(call, resolve, |guard, [target]| {
+            let target = target.existing()?;
+            if target.is(libc::S_IFDIR) {
+                return Err(Errno::EISDIR);
+            } else if !target.is(libc::S_IFREG) {
+                return Err(Errno::EINVAL);
             }
             guard.may_open(&target, Op::Write)?;
             guard.prepare_to_write(&target)?;
-            ftruncate(target.open(OFlag::O_WRONLY, Mode::empty())?, length).map(|()| DONE)
+            let file = target.open(OFlag::O_WRONLY, Mode::empty())?;
+            let limit = sys::limit_of(call.thread, Resource::RLIMIT_FSIZE)?.rlim_cur;
+            if length.cast_unsigned() > limit && length > fstat(&file)?.st_size {
+                sys::signal_thread(call.process()?, call.thread, Signal::SIGXFSZ);
+                return Ok(Answer::failure(Errno::EFBIG));
+            }
+            ftruncate(file, length).map(|()| DONE)
         })
     }
 
-    fn create(&mut self, call: &Call, target: &Target, flags: OFlag, mode: Mode) -> Result<Answer> {
-        if self.kernel_allows(target, flags) {
-            return Ok(Answer::Continue);
-        }
-        self.umasks.adopt(call)?;
+    fn create(&mut self, call: &Call, target: Target, flags: OFlag, mode: Mode) -> Result<Answer> {
+        let mask = self.umask(call)?;
         let stand_in = self
-            .stage_pointer(target)
-            .or_else(|| self.stage_checkout(target))
-            .or_else(|| self.start_draft(target, flags, mode));
-        let fd = match stand_in {
-            Some(fd) => fd?,
-            None => self.make(target, New::File, || target.open(flags, mode))?,
+            .stage_pointer(&target)
+            .or_else(|| self.stage_checkout(&target))
+            .or_else(|| self.start_draft(&target, flags, mode, mask));
+        if let Some(fd) = stand_in {
+            return Ok(Opened::new(fd?, flags).into());
+        }
+        self.admit(&target, New::File)?;
+        // Something that appeared just now was put there from outside, or by the kernel in a temp folder.
+        let fd = match self.under_umask(mask, || target.open(flags | OFlag::O_EXCL, mode)) {
+            Err(Errno::EEXIST) if !flags.contains(OFlag::O_EXCL) => {
+                let now = target.sibling(target.path.file_name().unwrap_or_default())?;
+                return self.open_existing(call, now.existing()?, flags, mode);
+            }
+            fd => fd?,
         };
-        let is_unshared = self.sandbox.layout.reads != Reads::Kernel && mode.bits() & 0o111 == 0;
-        Ok(match is_unshared {
-            true => Answer::Unshared(fd, flags),
-            false => Answer::Descriptor(fd, flags),
-        })
+        self.arrived(&target.path);
+        let mut opened = Opened::new(fd, flags);
+        opened.at_once = self.sandbox.layout.reads != Reads::Kernel && mode.bits() & 0o111 == 0;
+        opened.created = Some(target);
+        Ok(opened.into())
     }
 
     fn open_existing(
@@ -103,8 +122,9 @@ impl Guard {
         if flags.contains(OFlag::O_TMPFILE) {
             let unnamed = self.access().check(&target.path.join("#"), Op::Write);
             unnamed.map_err(|barrier| self.barred(&target.path, op, &barrier))?;
-            self.umasks.adopt(call)?;
-            return Ok(Answer::Descriptor(target.open(flags, mode)?, flags));
+            let mask = self.umask(call)?;
+            let fd = self.under_umask(mask, || target.open(flags, mode))?;
+            return Ok(Opened::new(fd, flags).into());
         }
         if target.is(libc::S_IFDIR) && (writes || flags.contains(OFlag::O_CREAT)) {
             return Err(Errno::EISDIR);
@@ -112,13 +132,10 @@ impl Guard {
         if self.is_climbing(&target) {
             return self.open_empty_folder(flags);
         }
-        if self.kernel_allows(&target, flags) {
-            return Ok(Answer::Continue);
-        }
         if flags.contains(OFlag::O_TRUNC)
             && let Some(fd) = self.stage_pointer(&target)
         {
-            return Ok(Answer::Descriptor(fd?, flags));
+            return Ok(Opened::new(fd?, flags).into());
         }
         // What was there a moment ago must not be made anew with no check. For another user's file
         // the flag stays, since the kernel then protects against files planted in `/tmp`.
@@ -139,15 +156,26 @@ impl Guard {
         }
         if target.is(libc::S_IFIFO) && target.path.is_absolute() {
             let fifo = Target::of_object(target.pin()?, target.path)?;
-            return self.later(call, move || {
-                Ok(Answer::Descriptor(fifo.open(flags, mode)?, flags))
-            });
+            let open = move || Ok(Opened::new(fifo.open(flags, mode)?, flags).into());
+            return Ok(Answer::Wait(Box::new(open)));
         }
         if writes && target.is(libc::S_IFREG) && !self.is_own(&target, op) {
             self.prepare_to_write(&target)?;
         }
 
-        let fd = target.open(flags, mode)?;
+        self.copies.wait_for(&target);
+        let truncate = flags.contains(OFlag::O_TRUNC)
+            && flags.intersects(OFlag::O_ACCMODE)
+            && target.is(libc::S_IFREG);
+        let at_once = !writes && target.path.is_absolute() && !flags.contains(OFlag::O_CREAT);
+        let fd = target.open(
+            if truncate {
+                flags - OFlag::O_TRUNC
+            } else {
+                flags
+            },
+            mode,
+        )?;
         let is_empty = target.stat.is_some_and(|stat| stat.st_size == 0);
         // Through another mount of procfs the guard's own entries would go unrecognised.
         if is_empty && !target.path.starts_with("/proc") && in_procfs(&fd) {
@@ -160,12 +188,14 @@ impl Guard {
                 self.may_open(&opened, op).map(|()| fd)?
             }
         };
-        Ok(Answer::Descriptor(fd, flags))
+        let mut opened = Opened::new(fd, flags);
+        (opened.truncate, opened.at_once) = (truncate, at_once);
+        Ok(opened.into())
     }
 
     /// pnpm and uv link dependencies to a store that other projects share, so such a file is first
     /// replaced with a copy.
-    fn prepare_to_write(&mut self, file: &Target) -> Result<()> {
+    fn prepare_to_write(&self, file: &Target) -> Result<()> {
         self.remember(&file.path)?;
         let is_dependency = |name| name_listed(&lists().dependency_folders, name);
         if file.stat.is_none_or(|stat| stat.st_nlink < 2) || !names(&file.path).any(is_dependency) {
@@ -185,7 +215,11 @@ impl Guard {
             .roots
             .iter()
             .filter(|root| root.direct && root.op == Op::Write);
-        flags.intersects(OFlag::O_ACCMODE) && direct.any(|root| within(&target.path, &root.path))
+        // The tracer must know when a caller really waits, so the guard opens a FIFO itself.
+        flags.intersects(OFlag::O_ACCMODE)
+            && !flags.contains(OFlag::O_TMPFILE)
+            && !target.is(libc::S_IFIFO)
+            && direct.any(|root| within(&target.path, &root.path))
     }
 
     fn may_open(&self, target: &Target, op: Op) -> Result<()> {
@@ -217,8 +251,8 @@ impl Guard {
         target.path.is_relative()
             || self.streams.contains(&(stat.st_dev, stat.st_ino, op))
             || is_memfd()
-            || self.terminals.get(&target.path).is_some_and(is_open)
-            || self.drafts.contains_key(&target.path)
+            || self.terminals.lock().get(&target.path).is_some_and(is_open)
+            || self.drafts.lock().contains_key(&target.path)
     }
 
     /// Whether a program that needs to is opening a closed folder above the workspace.
@@ -233,10 +267,7 @@ impl Guard {
         let folder = self.access().places.temp.join(".empty");
         let _ = nix::unistd::mkdir(&folder, Mode::S_IRWXU);
         let how = OFlag::O_DIRECTORY | OFlag::O_NOFOLLOW | OFlag::O_CLOEXEC;
-        Ok(Answer::Descriptor(
-            open(&folder, how, Mode::empty())?,
-            flags,
-        ))
+        Ok(Opened::new(open(&folder, how, Mode::empty())?, flags).into())
     }
 
     /// `/dev/tty`: the caller's terminal, which need not be the guard's.
@@ -256,15 +287,15 @@ impl Guard {
             flags | OFlag::O_NOCTTY | OFlag::O_CLOEXEC,
             Mode::empty(),
         )?;
-        Ok(Answer::Descriptor(fd, flags))
+        Ok(Opened::new(fd, flags).into())
     }
 
-    fn open_new_terminal(&mut self, ptmx: &Target, flags: OFlag) -> Result<Answer> {
+    fn open_new_terminal(&self, ptmx: &Target, flags: OFlag) -> Result<Answer> {
         let master = ptmx.open(flags, Mode::empty())?;
         let path = terminal_path(sys::pty_number(&master)?.into());
         let terminal = open(&path, OFlag::O_PATH | OFlag::O_CLOEXEC, Mode::empty())?;
-        self.terminals.insert(path, terminal);
-        Ok(Answer::Descriptor(master, flags))
+        self.terminals.lock().insert(path, terminal);
+        Ok(Opened::new(master, flags).into())
     }
 }
 

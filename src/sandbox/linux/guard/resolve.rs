@@ -17,7 +17,7 @@ use nix::unistd::geteuid;
 
 use super::call::{At, Call};
 use super::errno;
-use super::target::{Handle, PIN, Target};
+use super::target::{Handle, PIN, Target, look};
 use crate::host::paths::{MAX_LINKS, below};
 
 const FOLDER: OFlag = PIN.union(OFlag::O_DIRECTORY);
@@ -63,6 +63,37 @@ impl Resolver {
         self.object(self.borrow(call, fd)?)
     }
 
+    /// Whether one of the caller's descriptors was opened with `O_PATH`, and so allows no change.
+    pub fn is_only_a_path(&self, call: &Call, fd: RawFd) -> bool {
+        // The mode of the link shows how the descriptor is open.
+        let link = format!("{}/fd/{fd}", call.thread);
+        let link = fstatat(&self.proc, link.as_str(), AtFlags::AT_SYMLINK_NOFOLLOW);
+        link.is_ok_and(|link| link.st_mode & libc::S_IRWXU == 0)
+    }
+
+    /// Looks again at where a target lies and what is there, and says whether it has moved.
+    pub fn refresh(&self, target: &mut Target) -> Result<bool> {
+        let path = match &target.handle {
+            Handle::Entry(folder, name) => {
+                target.stat = look(folder, name)?;
+                let folder = self.real_path(folder)?;
+                if name == "." {
+                    folder
+                } else {
+                    folder.join(name)
+                }
+            }
+            Handle::Object(_) if target.is_nameless() => return Ok(false),
+            Handle::Object(fd) => {
+                target.stat = Some(fstat(fd)?);
+                self.real_path(fd)?
+            }
+        };
+        let has_moved = path.as_os_str() != target.path.as_os_str();
+        target.path = path;
+        Ok(has_moved)
+    }
+
     fn borrow(&self, call: &Call, fd: RawFd) -> Result<OwnedFd> {
         let link = match fd {
             libc::AT_FDCWD => format!("{}/cwd", call.thread),
@@ -90,6 +121,9 @@ impl Resolver {
         let (folder, folder_path) = self.folder(call, base, parent, links)?;
         let mut target = Target::in_folder(folder, folder_path, OsStr::from_bytes(name))?;
         target.slash = slash;
+        target.dots = name == b"."
+            && parent.len() == path.len()
+            && Path::new(OsStr::from_bytes(path)).ends_with("..");
         self.keep_out_of_guard(&target.path)?;
         let follow = last == Last::Follow || (last == Last::Keep && slash);
         let (true, Handle::Entry(folder, name)) =
@@ -162,10 +196,11 @@ impl Resolver {
         let target = self
             .walk(call, base, path, Last::Follow, links)?
             .existing()?;
-        Ok((target.open(FOLDER, Mode::empty())?, target.path))
+        let folder = openat(target.pin()?, ".", FOLDER, Mode::empty())?;
+        Ok((folder, target.path))
     }
 
-    fn object(&self, fd: OwnedFd) -> Result<Target> {
+    pub fn object(&self, fd: OwnedFd) -> Result<Target> {
         let path = self.real_path(&fd)?;
         self.keep_out_of_guard(&path)?;
         Target::of_object(fd, path)

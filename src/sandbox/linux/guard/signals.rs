@@ -7,9 +7,13 @@ use nix::Result;
 use nix::errno::Errno;
 use nix::unistd::{Pid, getpid};
 
+use super::call::Call;
 use super::parse::Process;
+use super::status::Status;
+use super::tracer::Request;
 use super::{Answer, DONE, Guard};
-use crate::sandbox::linux::sys;
+use crate::sandbox::linux::filter::calls::EVERYDAY_SIGNALS;
+use crate::sandbox::linux::{ptrace, sys};
 
 /// Whose a process is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -29,11 +33,12 @@ impl Process {
 }
 
 impl Guard {
-    pub(super) fn kill(&self, caller: Pid, pid: i32, signal: i32) -> Result<Answer> {
+    pub(super) fn kill(&self, call: &Call) -> Result<Answer> {
+        let (caller, pid, signal) = (call.thread, call.int(0), call.int(1));
         if pid > 0 {
             let pid = Pid::from_raw(pid);
             return match self.kin(pid)? {
-                Kin::Own => Ok(Answer::Continue),
+                Kin::Own => Ok(self.let_kernel_signal(call, vec![pid])),
                 _ => self.signal(pid, signal).map(|()| DONE),
             };
         }
@@ -48,28 +53,49 @@ impl Guard {
             Some(group) => Process::read(*pid).is_ok_and(|process| process.group == group),
             None => *pid != caller && self.kin(*pid) == Ok(Kin::Own),
         });
-        let (mut answer, mut own) = (Err(Errno::ESRCH), false);
+        let (mut answer, mut own) = (Err(Errno::ESRCH), Vec::new());
         for member in Vec::from_iter(members) {
             // The kernel's own scope is safe, and also reaches a child that is being forked.
             if self.kernel().has_scopes() && self.kin(member) == Ok(Kin::Own) {
-                own = true;
+                own.push(member);
             } else {
                 answer = answer.or(self.signal(member, signal));
             }
         }
-        if own {
-            Ok(Answer::Continue)
-        } else {
-            answer.map(|()| DONE)
+        match own.is_empty() {
+            true => answer.map(|()| DONE),
+            false => Ok(self.let_kernel_signal(call, own)),
         }
     }
 
-    /// A call that aims signals at one thread or process. Its number is in a register.
-    pub(super) fn aim_signal(&self, pid: i32) -> Result<Answer> {
+    fn let_kernel_signal(&self, call: &Call, mut receivers: Vec<Pid>) -> Answer {
+        receivers.retain(|pid| self.needs_tracing_for(*pid, call.int(1)));
+        match receivers.is_empty() {
+            true => Answer::Continue,
+            false => self.after(call, Request::Seize(receivers)),
+        }
+    }
+
+    /// Whether `signal` would run a handler in a process that was not traced when it installed that.
+    pub(super) fn needs_tracing_for(&self, process: Pid, signal: i32) -> bool {
+        ptrace::CAN_RESTART
+            && signal != 0
+            && !EVERYDAY_SIGNALS.contains(&signal)
+            && !self.tracer.traces(process)
+            && Status::read(process).is_ok_and(|it| it.has_handler_for(signal))
+    }
+
+    /// A call that signals or limits one thread or process. Its number is in a register.
+    pub(super) fn aim_at_own(&self, pid: i32) -> Result<Answer> {
         match pid == 0 || (pid > 0 && self.kin(Pid::from_raw(pid))? == Kin::Own) {
             true => Ok(Answer::Continue),
             false => Err(Errno::EPERM),
         }
+    }
+
+    /// Ends one of the command's programs. Its number may have gone to a stranger since.
+    pub(super) fn stop(&self, program: Pid) {
+        let _ = self.signal(program, libc::SIGTERM);
     }
 
     fn signal(&self, pid: Pid, signal: i32) -> Result<()> {

@@ -52,24 +52,37 @@ impl Kept {
         let connected = getsockopt(&self.socket, sockopt::SockType) != Ok(SockType::Datagram)
             && getpeername::<SockaddrStorage>(self.socket.as_raw_fd()).is_ok();
         let is_it = |link: &Path| link.metadata().is_ok_and(|file| file.ino() == self.inode);
-        let folder = Path::new("/proc").join(self.process.to_string()).join("fd");
-        let mut others = std::iter::once(&folder)
-            .flat_map(fs::read_dir)
-            .flatten()
-            .flatten();
+        let has_it = |process: Pid| {
+            let mut fds = fs::read_dir(format!("/proc/{process}/fd"))
+                .into_iter()
+                .flatten()
+                .flatten();
+            fds.any(|fd| is_it(&fd.path()))
+        };
         !connected
             && getsockopt(&self.socket, sockopt::AcceptConn) != Ok(true)
-            && (is_it(&folder.join(self.number.to_string())) || others.any(|fd| is_it(&fd.path())))
+            && (is_it(format!("/proc/{}/fd/{}", self.process, self.number).as_ref())
+                || has_it(self.process)
+                // Its maker may have left it to a child.
+                || descendants().into_iter().any(has_it))
     }
 }
 
-impl Sockets {
-    /// Whether the command made the socket file at `path`.
-    pub fn made(&self, path: &Path) -> bool {
-        path.metadata()
-            .is_ok_and(|file| self.files.contains_key(&(file.dev(), file.ino())))
+/// The command's processes.
+fn descendants() -> Vec<Pid> {
+    let (mut all, mut done) = (vec![Pid::this()], 0);
+    while let Some(process) = all.get(done) {
+        let threads = fs::read_dir(format!("/proc/{process}/task"));
+        for thread in threads.into_iter().flatten().flatten() {
+            let children = fs::read_to_string(thread.path().join("children")).unwrap_or_default();
+            all.extend(children.split(' ').flat_map(str::parse).map(Pid::from_raw));
+        }
+        done += 1;
     }
+    all.split_off(1)
+}
 
+impl Sockets {
     pub fn note_made(&mut self, file: OwnedFd) -> Result<()> {
         self.files
             .retain(|_, file| fstat(&*file).is_ok_and(|stat| stat.st_nlink > 0));
@@ -119,26 +132,36 @@ impl Sockets {
 }
 
 impl Guard {
+    /// Whether the command made the socket file at `path`.
+    pub(super) fn made_socket(&self, path: &Path) -> bool {
+        let file = path.metadata();
+        file.is_ok_and(|it| {
+            self.sockets
+                .lock()
+                .files
+                .contains_key(&(it.dev(), it.ino()))
+        })
+    }
+
     /// A copy of the socket in the call's first argument. EISCONN if it has been let go of.
-    pub(super) fn socket_of(&mut self, call: &Call) -> Result<OwnedFd> {
+    pub(super) fn socket_of(&self, call: &Call) -> Result<OwnedFd> {
         if self.kernel().lends_descriptors {
-            let process =
-                sys::pidfd_open(call.thread).or_else(|_| sys::pidfd_open(call.process()?))?;
-            return sys::pidfd_getfd(process.as_raw_fd(), call.int(0));
+            return call.descriptor(0);
         }
         let theirs = fs::metadata(format!("/proc/{}/fd/{}", call.thread, call.int(0)));
         let inode = theirs.map_err(|_| Errno::EBADF)?.ino();
-        let kept = self.sockets.kept.iter().find(|kept| kept.inode == inode);
+        let mut sockets = self.sockets.lock();
+        let kept = sockets.kept.iter().find(|kept| kept.inode == inode);
         let socket = kept
             .ok_or(Errno::EISCONN)?
             .socket
             .try_clone()
             .map_err(errno);
-        self.sockets.let_go();
+        sockets.let_go();
         socket
     }
 
-    pub(super) fn make_socket(&mut self, call: &Call) -> Result<Answer> {
+    pub(super) fn make_socket(&self, call: &Call) -> Result<Answer> {
         let (family, kind) = (call.int(0), call.int(1));
         let is_udp = matches!(family, libc::AF_INET | libc::AF_INET6)
             && kind & SOCKET_TYPE == libc::SOCK_DGRAM;
@@ -151,15 +174,18 @@ impl Guard {
         let socket = sys::socket(family, kind, call.int(2))?;
         let (inode, process) = (fstat(&socket)?.st_ino, call.process()?);
         let close_on_exec = kind & libc::SOCK_CLOEXEC != 0;
+        // Held from before the caller has the socket, so that its next call finds it.
+        let mut sockets = self.sockets.lock();
         let number = self
             .listener
             .add_fd(call.id, socket.as_fd(), close_on_exec, true)?;
-        self.sockets.kept.push(Kept {
+        sockets.kept.push(Kept {
             socket,
             inode,
             process,
             number,
         });
+        self.bell.ring_unless_ticking();
         Ok(Answer::Given)
     }
 

@@ -3,20 +3,24 @@
 use std::ffi::{CString, OsStr, OsString};
 use std::fs::File;
 use std::io;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::fchown;
 use std::path::PathBuf;
 
 use nix::Result;
 use nix::errno::Errno;
-use nix::fcntl::{AtFlags, OFlag, open, openat, renameat};
+use nix::fcntl::{AtFlags, OFlag, OpenHow, ResolveFlag, open, openat, openat2, renameat};
 use nix::sys::stat::{FileStat, Mode, fchmod, fstat, fstatat};
-use nix::unistd::{UnlinkatFlags, unlinkat};
+use nix::unistd::{UnlinkatFlags, gettid, unlinkat};
 
 use super::errno;
+pub use crate::sandbox::linux::sys::own_path;
 
 pub const PIN: OFlag = OFlag::O_PATH.union(OFlag::O_CLOEXEC);
+
+/// The names under which the guard prepares a file, before it renames that into place.
+pub const PASSING: &str = ".pi-perm-*";
 
 /// What a path stands for.
 #[derive(Debug)]
@@ -27,6 +31,8 @@ pub struct Target {
     pub stat: Option<FileStat>,
     /// Whether the path ended in a slash.
     pub slash: bool,
+    /// Whether it ended in `..`, for which the calls that remove an entry have their own errors.
+    pub dots: bool,
     pub(super) handle: Handle,
 }
 
@@ -45,16 +51,14 @@ impl Target {
             path,
             stat,
             slash: false,
+            dots: false,
             handle: Handle::Object(fd),
         })
     }
 
     /// The entry `name` of a folder whose real path is `path`.
     pub fn in_folder(folder: OwnedFd, mut path: PathBuf, name: &OsStr) -> Result<Self> {
-        let stat = match fstatat(&folder, name, AtFlags::AT_SYMLINK_NOFOLLOW) {
-            Err(Errno::ENOENT) => None,
-            stat => Some(stat?),
-        };
+        let stat = look(&folder, name)?;
         if name != "." {
             path.push(name);
         }
@@ -62,6 +66,7 @@ impl Target {
             path,
             stat,
             slash: false,
+            dots: false,
             handle: Handle::Entry(folder, name.to_owned()),
         })
     }
@@ -85,6 +90,11 @@ impl Target {
     /// Whether it is in no folder: a pipe, a socket, or a file that has been removed.
     pub fn is_nameless(&self) -> bool {
         self.path.is_relative() || self.stat.is_some_and(|stat| stat.st_nlink == 0)
+    }
+
+    /// Whether the path ended in `.` or `..`, or was the root.
+    pub fn names_no_entry(&self) -> bool {
+        matches!(&self.handle, Handle::Entry(_, name) if name == ".")
     }
 
     pub fn existing(self) -> Result<Self> {
@@ -111,7 +121,14 @@ impl Target {
         let flags = flags | OFlag::O_CLOEXEC | OFlag::O_NOCTTY;
         match &self.handle {
             Handle::Entry(folder, name) => {
-                openat(folder, name.as_os_str(), flags | OFlag::O_NOFOLLOW, mode)
+                // `O_NOFOLLOW` would do, but stays among the flags that the command can read back.
+                let creates =
+                    flags.intersects(OFlag::O_CREAT | (OFlag::O_TMPFILE - OFlag::O_DIRECTORY));
+                let how = OpenHow::new()
+                    .flags(OFlag::from_bits_truncate(flags.bits()))
+                    .mode(if creates { mode } else { Mode::empty() })
+                    .resolve(ResolveFlag::RESOLVE_NO_SYMLINKS);
+                openat2(folder, name.as_os_str(), how)
             }
             Handle::Object(fd) => open(&own_path(fd), flags - OFlag::O_NOFOLLOW, mode),
         }
@@ -124,7 +141,7 @@ impl Target {
 
     /// Has `make` make something beside this entry, and puts that in its place in one step.
     pub fn replace_with(&self, make: impl FnOnce(&Self) -> Result<()>) -> Result<()> {
-        let passing = self.sibling(format!(".pi-perm-{}", std::process::id()).as_ref())?;
+        let passing = self.sibling(PASSING.replace('*', &gettid().to_string()).as_ref())?;
         let ((folder, from), (_, to)) = (passing.entry()?, self.entry()?);
         let replaced = make(&passing).and_then(|()| renameat(folder, &*from, folder, &*to));
         replaced.inspect_err(|_| {
@@ -147,13 +164,21 @@ impl Target {
     /// A descriptor for the thing itself, a symlink too.
     pub fn pin(&self) -> Result<OwnedFd> {
         match &self.handle {
-            Handle::Entry(..) => self.open(PIN, Mode::empty()),
+            Handle::Entry(folder, name) => openat(
+                folder,
+                name.as_os_str(),
+                PIN | OFlag::O_NOFOLLOW,
+                Mode::empty(),
+            ),
             Handle::Object(fd) => fd.try_clone().map_err(errno),
         }
     }
 }
 
-/// The path through which the guard reaches one of its own descriptors.
-pub fn own_path(fd: impl AsFd) -> PathBuf {
-    format!("/proc/self/fd/{}", fd.as_fd().as_raw_fd()).into()
+/// What is at `name` in `folder`, if anything.
+pub fn look(folder: &OwnedFd, name: &OsStr) -> Result<Option<FileStat>> {
+    match fstatat(folder, name, AtFlags::AT_SYMLINK_NOFOLLOW) {
+        Err(Errno::ENOENT) => Ok(None),
+        stat => stat.map(Some),
+    }
 }

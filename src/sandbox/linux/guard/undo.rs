@@ -1,9 +1,11 @@
 //! Keeping what a command is about to change outside the workspace, for `pi-perm undo`.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use nix::Result;
 use nix::errno::Errno;
+use parking_lot::Mutex;
 
 use super::Guard;
 use crate::host::paths::within;
@@ -16,7 +18,7 @@ use crate::store::{self, Error};
 pub struct Undo(Option<Keeper>);
 
 struct Keeper {
-    journal: Journal,
+    journal: Mutex<Journal>,
     folder: PathBuf,
     caches: Vec<PathBuf>,
 }
@@ -42,7 +44,7 @@ impl Undo {
             .iter()
             .filter_map(|place| access.host.locate(place));
         Ok(Self(Some(Keeper {
-            journal: Journal::new(&access.host, plan.description.as_str()),
+            journal: Mutex::new(Journal::new(&access.host, plan.description.as_str())),
             folder: access.host.resolve(&folder).real,
             caches: caches.map(|cache| cache.real).collect(),
         })))
@@ -56,26 +58,29 @@ impl Undo {
 
 impl Guard {
     /// Call before `path` is written, made, moved or removed. If it cannot be kept, it may not be.
-    pub(super) fn remember(&mut self, path: &Path) -> Result<()> {
+    pub(super) fn remember(&self, path: &Path) -> Result<()> {
         self.keep(path, Journal::before_change)
     }
 
-    pub(super) fn remember_attributes(&mut self, path: &Path) -> Result<()> {
+    pub(super) fn remember_attributes(&self, path: &Path) -> Result<()> {
         self.keep(path, Journal::before_attributes)
     }
 
-    pub(super) fn finish_snapshot(&mut self) {
-        if let Some(Err(error)) = self.undo.0.as_mut().map(|keeper| keeper.journal.finish()) {
+    pub(super) fn finish_snapshot(&self) {
+        // A call that has stalled may be using the journal. The guard tries again before it ends.
+        let journal =
+            (self.undo.0.as_ref()).and_then(|it| it.journal.try_lock_for(Duration::from_secs(1)));
+        if let Some(Err(error)) = journal.map(|mut journal| journal.finish()) {
             self.log.notice(error.to_string());
         }
     }
 
     fn keep(
-        &mut self,
+        &self,
         path: &Path,
         keep: fn(&mut Journal, &Path) -> std::result::Result<Kept, Error>,
     ) -> Result<()> {
-        let outside = |keeper: &&mut Keeper| {
+        let outside = |keeper: &&Keeper| {
             path.is_absolute()
                 && !self
                     .sandbox
@@ -86,10 +91,10 @@ impl Guard {
                     .allows(Op::Write)
                 && !keeper.caches.iter().any(|cache| within(path, cache))
         };
-        let Some(keeper) = self.undo.0.as_mut().filter(outside) else {
+        let Some(keeper) = self.undo.0.as_ref().filter(outside) else {
             return Ok(());
         };
-        match self.umasks.with_first(|| keep(&mut keeper.journal, path)) {
+        match keep(&mut keeper.journal.lock(), path) {
             Ok(kept) => {
                 kept.notices
                     .iter()

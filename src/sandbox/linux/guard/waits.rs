@@ -1,78 +1,101 @@
-//! Calls that wait on something, such as opening a FIFO, each made on a thread of its own.
+//! Calls that wait on something, such as opening a FIFO.
 //!
-//! The caller cannot be interrupted while the guard has its call. So the guard watches for a
-//! signal or a death on its behalf, and interrupts the thread instead.
+//! The caller cannot be interrupted while the guard has its call. So the guard's first thread
+//! watches for a signal or a death on its behalf, and interrupts the thread that waits instead.
 
-use std::fs;
-use std::os::unix::thread::JoinHandleExt;
-use std::sync::Arc;
-use std::thread::{self, JoinHandle};
+use std::thread;
+use std::time::{Duration, Instant};
 
 use nix::Result;
 use nix::errno::Errno;
-use nix::sys::pthread::pthread_kill;
 use nix::sys::signal::{SigSet, Signal};
-use nix::unistd::Pid;
+use nix::unistd::{Pid, gettid};
+use parking_lot::Mutex;
 
+use super::Guard;
+use super::answer::Answer;
 use super::call::Call;
-use super::{Answer, Guard, respond};
+use super::listener::Listener;
+use super::status::Status;
 use crate::sandbox::linux::sys;
 
 const INTERRUPT: Signal = Signal::SIGURG;
 
-pub struct Wait {
+/// How long a wait that was given up may take to end, before a new one starts all the same.
+const MOST_TO_GIVE_UP: Duration = Duration::from_millis(100);
+
+#[derive(Default)]
+pub struct Waits(Mutex<Vec<Wait>>);
+
+#[derive(Clone, Copy)]
+struct Wait {
     id: u64,
     caller: Pid,
-    thread: JoinHandle<()>,
+    worker: Pid,
 }
 
-impl Guard {
-    pub(super) fn later(
-        &mut self,
-        call: &Call,
-        mut work: impl FnMut() -> Result<Answer> + Send + 'static,
-    ) -> Result<Answer> {
-        // One that was given up must not be the other end of this one.
-        self.watch_waits();
-        sys::let_interrupt(INTERRUPT)?;
-        let (listener, id, caller) = (Arc::clone(&self.listener), call.id, call.thread);
-        let wait = move || {
-            let _ = SigSet::from(INTERRUPT).thread_unblock();
-            let answer = loop {
-                match work() {
-                    Err(Errno::EINTR) if has_signal(caller) => break Ok(Answer::Interrupted),
-                    Err(Errno::EINTR) if listener.is_waiting(id) => {}
-                    answer => break answer,
-                }
-            };
-            drop(work);
-            respond(&listener, id, answer);
-        };
-        let thread = thread::Builder::new()
-            .spawn(wait)
-            .map_err(|_| Errno::EAGAIN)?;
-        self.waits.push(Wait { id, caller, thread });
-        Ok(Answer::Given)
+impl Waits {
+    pub fn is_empty(&self) -> bool {
+        self.0.lock().is_empty()
+    }
+
+    /// Whether the guard is asleep in a call that it makes for `caller`.
+    pub fn is_blocked_for(&self, caller: Pid) -> bool {
+        let is_asleep = |wait: &Wait| Status::read(wait.worker).is_ok_and(|it| it.is_asleep());
+        (self.0.lock().iter()).any(|wait| wait.caller == caller && is_asleep(wait))
     }
 
     /// Interrupts the waits whose caller is gone or has a signal to handle.
-    pub(super) fn watch_waits(&mut self) {
-        self.waits.retain(|wait| !wait.thread.is_finished());
-        for wait in &self.waits {
-            if !self.listener.is_waiting(wait.id) || has_signal(wait.caller) {
-                let _ = pthread_kill(wait.thread.as_pthread_t() as _, INTERRUPT);
-            }
-        }
+    pub fn watch(&self, listener: &Listener) {
+        self.interrupt(|wait| !listener.is_waiting(wait.id) || has_signal(wait.caller));
+    }
+
+    /// Says whether there were any.
+    fn interrupt(&self, is_over: impl Fn(&Wait) -> bool) -> bool {
+        let waits = self.0.lock().clone();
+        let over = waits.into_iter().filter(is_over);
+        let signal = |wait: Wait| sys::signal_thread(Pid::this(), wait.worker, INTERRUPT);
+        over.map(signal).count() > 0
     }
 }
 
-/// Whether a thread will handle a signal as soon as its call returns. The kernel gives one for the
-/// whole process to the first thread, unless that blocks it.
+impl Guard {
+    pub(super) fn wait(
+        &self,
+        call: &Call,
+        mut work: Box<dyn FnMut() -> Result<Answer> + Send>,
+    ) -> Result<Answer> {
+        self.shared.keep_one_ready();
+        // A reader that was killed while it waited must not be the other end of this FIFO.
+        let start = Instant::now();
+        while (self.waits).interrupt(|wait| !self.listener.is_waiting(wait.id))
+            && start.elapsed() < MOST_TO_GIVE_UP
+        {
+            thread::sleep(Duration::from_micros(100));
+        }
+        self.confirm(call)?;
+        sys::let_interrupt(INTERRUPT)?;
+        let (id, caller, worker) = (call.id, call.thread, gettid());
+        self.waits.0.lock().push(Wait { id, caller, worker });
+        self.bell.ring_unless_ticking();
+        let _ = SigSet::from(INTERRUPT).thread_unblock();
+        let answer = loop {
+            match work() {
+                Err(Errno::EINTR) if !self.listener.is_waiting(id) => break Err(Errno::EINTR),
+                Err(Errno::EINTR) if has_signal(caller) => {
+                    self.tracer.note_interrupted(caller);
+                    break Ok(Answer::Interrupted);
+                }
+                Err(Errno::EINTR) => {}
+                answer => break answer,
+            }
+        };
+        let _ = SigSet::from(INTERRUPT).thread_block();
+        self.waits.0.lock().retain(|wait| wait.id != id);
+        answer
+    }
+}
+
 fn has_signal(thread: Pid) -> bool {
-    let status = fs::read(format!("/proc/{thread}/status")).unwrap_or_default();
-    let status = String::from_utf8_lossy(&status);
-    let field = |name, radix| super::call::field(&status, name, radix).unwrap_or(0);
-    let is_first = field("Tgid", 10) == thread.as_raw() as u64;
-    let shared = if is_first { field("ShdPnd", 16) } else { 0 };
-    (field("SigPnd", 16) | shared) & !field("SigBlk", 16) != 0
+    Status::read(thread).is_ok_and(|status| status.has_signal())
 }

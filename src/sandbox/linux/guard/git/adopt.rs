@@ -13,6 +13,7 @@ use crate::policy::access::{Op, Opening};
 use crate::policy::git::{self, CONFIGS, Role, Unsafe};
 use crate::sandbox::linux::guard::Guard;
 use crate::sandbox::linux::guard::entries::New;
+use crate::sandbox::linux::guard::locking::News;
 use crate::sandbox::linux::guard::moves::Moving;
 use crate::sandbox::linux::guard::target::Target;
 
@@ -23,7 +24,10 @@ impl Guard {
         let Some(folder) = path.parent().filter(|_| places.guards_git(path)) else {
             return Ok(());
         };
-        if new == New::Symlink && self.is_in_git_dir(path) {
+        let may_be_link = matches!(new, New::Symlink | New::Other);
+        if new == New::Symlink && self.is_in_git_dir(path)
+            || may_be_link && self.is_pointed_through(path)
+        {
             self.unless_granted(path, Unsafe::Link)?;
         }
         if target.stat.is_some() || !git::completes_git_dir(path) || places.is_git_dir(folder) {
@@ -51,7 +55,9 @@ impl Guard {
         // a folder from there is renewed and checked again once it has arrived.
         let out_of_reach = now == to || places.guards_git(from);
         for (name, kind) in entries {
-            if kind.is_symlink() && self.is_in_git_dir(&to.join(name)) {
+            if kind.is_symlink()
+                && (self.is_in_git_dir(&to.join(name)) || self.is_pointed_through(&to.join(name)))
+            {
                 self.unless_granted(&to.join(name), Unsafe::Link)?;
             }
             if name_matches(".git", name) && !kind.is_dir() {
@@ -147,6 +153,12 @@ impl Guard {
         path.ancestors().skip(1).any(is_store)
     }
 
+    /// Whether a `.git` file names a folder at or beneath `path`.
+    fn is_pointed_through(&self, path: &Path) -> bool {
+        let mut git_dirs = self.access().protected().pointed_at.iter();
+        git_dirs.any(|git_dir| within(git_dir, path))
+    }
+
     /// Protects what git will obey in a work tree that has just got its `.git`. Fails if the command
     /// has already put something there.
     pub fn take_on_work_tree(&mut self, dot_git: &Path) -> Result<()> {
@@ -155,10 +167,7 @@ impl Guard {
         let Some(tree) = dot_git.parent().filter(|_| is_dot_git) else {
             return Ok(());
         };
-        let mut obeyed = git::obeyed_paths(&access.host, &access.git, tree);
-        let main = self.main_tree_of(tree);
-        obeyed.extend(main.iter().flat_map(|main| self.counterparts(main, tree)));
-        for path in &obeyed {
+        for path in &self.obeyed_in(tree) {
             let found = access.host.resolve(path);
             if found.exists
                 && !access.is_protected(&found.real)
@@ -167,8 +176,17 @@ impl Guard {
                 self.unless_granted(&found.real, Unsafe::Hooks)?;
             }
         }
-        self.sandbox.plan.access.protect_in(tree, &obeyed);
-        (self.git.linked).extend(main.map(|main| (tree.to_owned(), main)));
-        Ok(())
+        let main = self.main_tree_of(tree);
+        (self.git.linked.lock()).extend(main.map(|main| (tree.to_owned(), main)));
+        self.post(News::WorkTree(tree))
+    }
+
+    /// What git obeys in a new work tree, or will once it has checked the files out.
+    pub fn obeyed_in(&self, tree: &Path) -> Vec<PathBuf> {
+        let access = self.access();
+        let mut obeyed = git::obeyed_paths(&access.host, &access.git, tree);
+        let main = self.main_tree_of(tree);
+        obeyed.extend(main.iter().flat_map(|main| self.counterparts(main, tree)));
+        obeyed
     }
 }

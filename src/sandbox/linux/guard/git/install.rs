@@ -1,6 +1,6 @@
 //! Putting checked configs and pointers in place.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::Write;
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::MetadataExt;
@@ -11,16 +11,25 @@ use nix::errno::Errno;
 use nix::fcntl::OFlag;
 use nix::sys::memfd::{MFdFlags, memfd_create};
 use nix::sys::stat::{Mode, fchmod};
+use nix::unistd::Pid;
 
 use crate::policy::Permit;
 use crate::policy::access::{Barrier, Op};
 use crate::policy::git::{self, Role};
+use crate::sandbox::linux::guard::locking::News;
 use crate::sandbox::linux::guard::target::{Target, own_path};
 use crate::sandbox::linux::guard::{Guard, errno};
 
+/// A `.git` file that git is writing to a stand-in.
+pub struct Pointer {
+    place: Target,
+    stand_in: File,
+    writer: Pid,
+}
+
 impl Guard {
     /// Carries out a rename onto a config, and says whether this was one.
-    pub fn install_config(&mut self, from: &Target, to: &Target) -> Result<bool> {
+    pub fn install_config(&self, from: &Target, to: &Target) -> Result<bool> {
         let Some((Role::Config, git_dir)) = self.access().places.git_role(&to.path) else {
             return Ok(false);
         };
@@ -34,7 +43,8 @@ impl Guard {
             Some(_) => git::read_small(&to.path).map_err(errno)?,
             None => Vec::new(),
         };
-        let first = self.git.first_configs.get(&to.path).unwrap_or(&old);
+        let first = self.git.first_configs.lock().get(&to.path).cloned();
+        let first = first.as_ref().unwrap_or(&old);
         let pushes = || match to.path.extension() {
             Some(_) => git::check_worktree_pushes(&old, &new),
             // All its remotes are the command's own, as with `git clone --mirror`.
@@ -45,7 +55,11 @@ impl Guard {
         };
         let checked = self.repository(git_dir).check_config(&old, &new);
         (checked.and_then(|()| pushes())).map_err(|why| self.unsafe_for_git(&to.path, why))?;
-        self.git.first_configs.entry(to.path.clone()).or_insert(old);
+        self.git
+            .first_configs
+            .lock()
+            .entry(to.path.clone())
+            .or_insert(old);
         self.remember(&to.path)?;
         // The lock must stand until the config has been replaced.
         write_fresh(
@@ -60,7 +74,7 @@ impl Guard {
 
     /// Git writes its pointers in place, with no rename to check. So git alone gets a stand-in to
     /// write to; anything else is refused at once, which is clearer than a write that is dropped.
-    pub fn stage_pointer(&mut self, target: &Target) -> Option<Result<OwnedFd>> {
+    pub fn stage_pointer(&self, target: &Target) -> Option<Result<OwnedFd>> {
         let (role, git_dir) = self.access().places.git_role(&target.path)?;
         let is_pointer = match role {
             Role::DotGit => self.is_nested_or_own(git_dir),
@@ -78,9 +92,11 @@ impl Guard {
                 write_fresh(target, git::COMMON_DIR, 0o644)?;
             } else {
                 let place = target.sibling(target.path.file_name().unwrap_or_default())?;
-                self.git
-                    .pointers
-                    .push((place, stand_in.try_clone().map_err(errno)?.into()));
+                self.git.pointers.lock().push(Pointer {
+                    place,
+                    stand_in: stand_in.try_clone().map_err(errno)?.into(),
+                    writer: self.caller,
+                });
             }
             Ok(stand_in)
         })
@@ -88,28 +104,40 @@ impl Guard {
 
     /// Puts in place the `.git` files that have been written since the last call.
     pub fn settle_pointers(&mut self) {
-        let is_written =
-            |(_, file): &mut (Target, File)| file.metadata().is_ok_and(|m| m.len() > 0);
-        for (target, file) in Vec::from_iter(self.git.pointers.extract_if(.., is_written)) {
-            let installed = self.locked(|guard| {
-                let contents = git::read_small(&own_path(&file)).map_err(errno)?;
-                // Its folder may have been moved since.
-                let folder = fs::read_link(own_path(target.entry()?.0)).map_err(errno)?;
-                if Some(folder.as_path()) != target.path.parent() {
-                    return Err(Errno::ENOENT);
-                }
-                guard
-                    .check_pointer(&target.path, &contents)
-                    .map_err(|_| Errno::EACCES)?;
-                write_fresh(&target, &contents, 0o644)?;
-                guard
-                    .take_on_work_tree(&target.path)
-                    .or_else(|errno| target.unlink().and(Err(errno)))
-            });
+        let git = &self.shared.git;
+        let _turn = git.settling.lock();
+        let is_written = |it: &mut Pointer| it.stand_in.metadata().is_ok_and(|m| m.len() > 0);
+        let written = Vec::from_iter(git.pointers.lock().extract_if(.., is_written));
+        for mut pointer in written {
+            let installed = self.install_pointer(&mut pointer);
+            self.unlock();
             if installed.is_err() {
-                self.unsafe_for_git(&target.path, git::Unsafe::Pointer);
+                // Git believes that it has written the file. Without it, the commands that follow
+                // would work on the repository around this folder.
+                self.log.mark_incomplete();
+                self.unsafe_for_git(&pointer.place.path, git::Unsafe::Pointer);
+                self.stop(pointer.writer);
             }
         }
+    }
+
+    fn install_pointer(&mut self, pointer: &mut Pointer) -> Result<()> {
+        let contents = git::read_small(&own_path(&pointer.stand_in)).map_err(errno)?;
+        let place = &mut pointer.place;
+        let git_dir = git::pointer_target(&place.path, &contents).ok_or(Errno::EACCES)?;
+        self.lock([place.path.as_path(), &git_dir].into_iter())?;
+        // Either folder may have been moved before the lock was taken.
+        if self.resolver.refresh(place)?
+            || git::pointer_target(&place.path, &contents).as_ref() != Some(&git_dir)
+        {
+            return Err(Errno::ENOENT);
+        }
+        if self.check_pointer(&place.path, &contents).is_err() && self.is_worktree_dir(&git_dir) {
+            self.post(News::PointedAt(&git_dir))?;
+        }
+        (self.check_pointer(&place.path, &contents)).map_err(|_| Errno::EACCES)?;
+        write_fresh(place, &contents, 0o644)?;
+        (self.take_on_work_tree(&place.path)).or_else(|errno| place.unlink().and(Err(errno)))
     }
 
     /// Notes that `path` was not written, and gives the error for it.

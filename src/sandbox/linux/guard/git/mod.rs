@@ -8,11 +8,11 @@ mod install;
 mod worktrees;
 
 use std::collections::{HashMap, HashSet};
-use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use nix::unistd::Pid;
+use parking_lot::Mutex;
 
 use super::Guard;
 use super::attributes::Change;
@@ -21,42 +21,43 @@ use super::target::Target;
 use crate::host::paths::names;
 use crate::policy::access::Places;
 use crate::policy::git::{self, Role};
-use crate::sandbox::linux::sys;
 
 /// What the command has done to git's files so far.
 #[derive(Default)]
 pub struct Progress {
     /// The lock files and `.git` folders that it made.
-    made: HashSet<PathBuf>,
-    /// `.git` files that it is writing: where each belongs, and what it has written.
-    pointers: Vec<(Target, File)>,
+    made: Mutex<HashSet<PathBuf>>,
+    /// `.git` files that it is writing.
+    pointers: Mutex<Vec<install::Pointer>>,
+    /// Held while those are put in place, so that no call overtakes one.
+    settling: Mutex<()>,
     /// Each config that it has changed, as it was before.
-    first_configs: HashMap<PathBuf, Vec<u8>>,
+    first_configs: Mutex<HashMap<PathBuf, Vec<u8>>>,
     /// The work trees that it added, each with the root whose hooks they share.
-    linked: Vec<(PathBuf, PathBuf)>,
+    linked: Mutex<Vec<(PathBuf, PathBuf)>>,
     /// The protected files that git is checking out in those.
-    checkouts: Vec<worktrees::Checkout>,
+    checkouts: Mutex<Vec<worktrees::Checkout>>,
     /// The last process to put a file in a work tree.
-    last_writer: Option<Pid>,
+    last_writer: Mutex<Option<Pid>>,
     /// The git folders of the workspace's roots.
     of_roots: OnceLock<Vec<PathBuf>>,
 }
 
 impl Progress {
-    pub fn note_made(&mut self, places: &Places, path: &Path, by: Pid) {
+    pub fn note_made(&self, places: &Places, path: &Path, by: Pid) {
         if !names(path).any(|name| name == ".git") {
-            self.last_writer = Some(by);
+            *self.last_writer.lock() = Some(by);
         }
         if matches!(
             places.git_role(path),
             Some((Role::ConfigLock | Role::DotGit, _))
         ) {
-            self.made.insert(path.to_owned());
+            self.made.lock().insert(path.to_owned());
         }
     }
 
-    pub fn forget(&mut self, path: &Path) {
-        self.made.remove(path);
+    pub fn forget(&self, path: &Path) {
+        self.made.lock().remove(path);
     }
 }
 
@@ -74,7 +75,7 @@ impl Guard {
     /// may not: they would rename whatever took its place onto the config.
     pub(super) fn is_harmless_to_remove(&self, path: &Path) -> bool {
         match self.access().places.git_role(path) {
-            Some((Role::ConfigLock, _)) => self.git.made.contains(path),
+            Some((Role::ConfigLock, _)) => self.git.made.lock().contains(path),
             Some((_, git_dir)) => self.is_nested_or_own(git_dir),
             None => self.access().protected().serves_nested_repository(path),
         }
@@ -83,7 +84,7 @@ impl Guard {
     pub(super) fn is_harmless_attribute(&self, target: &Target, change: Change) -> bool {
         let before = target.stat.map_or(0, |stat| stat.st_mode);
         match (self.access().places.git_role(&target.path), change) {
-            (Some((Role::ConfigLock, _)), _) => self.git.made.contains(&target.path),
+            (Some((Role::ConfigLock, _)), _) => self.git.made.lock().contains(&target.path),
             (Some((Role::DotGit | Role::Hooks, git_dir)), _) => self.is_nested_or_own(git_dir),
             // `git init` finds out whether the file system keeps the executable bit this way.
             (Some((Role::Config, _)), Change::Mode(mode)) => {
@@ -104,10 +105,10 @@ impl Guard {
         if !self.roots_git_dirs().iter().any(is_locked) {
             return;
         }
-        let notice = if self.git.last_writer == Some(self.caller) {
+        let notice = if *self.git.last_writer.lock() == Some(self.caller) {
             "git went on without a file that it may not change: once it may, `git restore` finishes the job"
         } else {
-            let _ = sys::kill(self.caller, libc::SIGTERM);
+            self.stop(self.caller);
             "git was stopped at a file that it may not change. `git status` shows whether it had removed others"
         };
         self.log.notice(notice.into());
@@ -122,7 +123,8 @@ impl Guard {
     }
 
     fn is_nested_or_own(&self, git_dir: &Path) -> bool {
-        self.git.made.contains(git_dir) || !self.roots_git_dirs().iter().any(|dir| dir == git_dir)
+        self.git.made.lock().contains(git_dir)
+            || !self.roots_git_dirs().iter().any(|dir| dir == git_dir)
     }
 
     fn is_worktree_dir(&self, git_dir: &Path) -> bool {
@@ -135,7 +137,14 @@ impl Guard {
 
     fn check_pointer(&self, pointer: &Path, contents: &[u8]) -> Result<(), git::Unsafe> {
         let stores = Vec::from_iter(self.roots_git_dirs().iter().map(PathBuf::as_path));
-        git::check_pointer(pointer, contents, &stores)
+        // A nested repository may be removed, but no link can then take its place.
+        let is_held = |git_dir: &PathBuf| {
+            self.is_worktree_dir(git_dir) && self.access().protected().pointed_at.contains(git_dir)
+        };
+        match git::pointer_target(pointer, contents).filter(is_held) {
+            Some(_) => Ok(()),
+            None => git::check_pointer(pointer, contents, &stores),
+        }
     }
 
     fn roots_git_dirs(&self) -> &[PathBuf] {

@@ -21,7 +21,6 @@ use crate::policy::access::{Barrier, Op};
 use crate::policy::git;
 use crate::sandbox::linux::guard::target::{Target, own_path};
 use crate::sandbox::linux::guard::{Guard, errno};
-use crate::sandbox::linux::sys;
 
 pub struct Checkout {
     path: PathBuf,
@@ -51,14 +50,14 @@ impl Guard {
 
     /// The protected path in a root that corresponds to `path` in a work tree that the command added.
     pub(super) fn original_of(&self, path: &Path) -> Option<PathBuf> {
-        let mut linked = self.git.linked.iter();
-        let original = linked.find_map(|(tree, main)| Some(main.join(below(path, tree)?)))?;
+        let in_main = |(tree, main): &(PathBuf, PathBuf)| Some(main.join(below(path, tree)?));
+        let original = self.git.linked.lock().iter().find_map(in_main)?;
         let real = resolve(&original).real;
         self.access().is_protected(&real).then_some(real)
     }
 
     /// Creates `target` as a copy of its original and gives the stand-in, if git is checking it out.
-    pub fn stage_checkout(&mut self, target: &Target) -> Option<Result<OwnedFd>> {
+    pub fn stage_checkout(&self, target: &Target) -> Option<Result<OwnedFd>> {
         let original = self.original_of(&target.path)?;
         let stages = self.check(target, Op::Write) == Err(Barrier::Protected)
             && self.access().places.git_role(&target.path).is_none()
@@ -71,7 +70,7 @@ impl Guard {
             let stand_in = memfd_create("checkout", MFdFlags::MFD_CLOEXEC)?;
             self.remember(&target.path)?;
             write_fresh(target, &contents, mode)?;
-            self.git.checkouts.push(Checkout {
+            self.git.checkouts.lock().push(Checkout {
                 path: target.path.clone(),
                 contents,
                 stand_in: stand_in.try_clone().map_err(errno)?.into(),
@@ -83,9 +82,9 @@ impl Guard {
 
     /// Compares what `writer` wrote with the copies, now that it has gone on to its next call. With
     /// no writer, the command has ended.
-    pub fn settle_checkouts(&mut self, writer: Option<Pid>) {
+    pub fn settle_checkouts(&self, writer: Option<Pid>) {
         let is_done = |it: &mut Checkout| writer.is_none_or(|writer| writer == it.writer);
-        for checkout in self.git.checkouts.extract_if(.., is_done) {
+        for checkout in self.git.checkouts.lock().extract_if(.., is_done) {
             if git::read_small(&own_path(&checkout.stand_in)).ok() == Some(checkout.contents) {
                 continue;
             }
@@ -93,7 +92,7 @@ impl Guard {
             let reason = "git's hooks obey it, and it differs from the one in the workspace";
             self.log.fail(permit, reason, true);
             if let Some(writer) = writer {
-                let _ = sys::kill(writer, libc::SIGTERM);
+                self.stop(writer);
             }
         }
     }
