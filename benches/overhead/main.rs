@@ -53,6 +53,23 @@ fn main() {
         work::MANY_FILES,
         "rm -rf many",
     );
+    if bench.wants("files: `cp -r`, two such `grep -r`") {
+        let tree = workspace(Fixture::new());
+        tree.bash(&work::tree(200)).ok();
+        bench.row(
+            &tree,
+            "files: `cp -r` 4,000",
+            "cp -r src copy",
+            "rm -rf copy",
+        );
+        tree.bash(&format!("rm -rf src copy && {}", work::tree(1000)))
+            .ok();
+        let (other, grep) = ("kill -0 $$;", "grep -rc needle src");
+        let name = "files: `grep -r` 20,000 in a command of class `other`";
+        bench.row(&tree, name, &format!("{other} {grep}"), "");
+        let both = format!("{other} {grep} & {grep}; wait");
+        bench.row(&tree, "files: two such `grep -r` at once", &both, "");
+    }
     if bench.wants("files: untar npm install") {
         small.bash(work::PACKAGE).ok();
         bench.row(&small, "files: untar 2,000", "tar xf lib.tar", "rm -rf lib");

@@ -112,10 +112,7 @@ impl Guard {
         let reply = match answer {
             Ok(Answer::Given) => return None,
             Ok(Answer::Descriptor(opened)) => return Some(Answer::Descriptor(opened)),
-            Ok(Answer::Wait(work)) => {
-                let answer = self.wait(call, work);
-                return self.deliver(call, answer);
-            }
+            Ok(Answer::Wait(_)) => unreachable!("a wait ends in another answer"),
             Ok(Answer::Value(value)) => {
                 // Such a kernel can accept a reply and still restart the call, if a signal comes
                 // at that instant. A result that the tracer writes into the caller cannot get lost.

@@ -146,7 +146,8 @@ impl Life {
             .map_err(cannot(START))?;
         rules.enforce()?;
 
-        let (shell, listener) = spawn(start, mask, &sandbox)?;
+        let (shell, listener) = spawn(start, mask)?;
+        listener.wake_in_place(true, sandbox.kernel);
         start::forget_secrets(&sandbox.plan, program);
         sandbox.plan.access.secrets.stop_consulting_git();
         start::raise_limits();
@@ -177,7 +178,7 @@ impl Life {
             git: Default::default(),
             ipc: Default::default(),
         }));
-        if let Err(error) = shared.recruit() {
+        if let Err(error) = shared.call_in() {
             let _ = sys::kill(shell, libc::SIGKILL);
             return Err(cannot(START)(error));
         }
@@ -325,7 +326,7 @@ impl Life {
 impl Shared {
     /// Whether [`tend`](Self::tend) has anything to look after.
     fn needs_tending(&self) -> bool {
-        !self.pool.keeps_one_ready()
+        !self.pool.is_quiet()
             || !self.waits.is_empty()
             || self.sockets.lock().keeps_any()
             || self.retries.as_ref().is_some_and(|it| it.keeps_any())
@@ -333,7 +334,7 @@ impl Shared {
 
     /// Looks after what the kernel sends no word of.
     fn tend(&'static self) {
-        self.keep_one_ready();
+        self.tend_pool();
         self.waits.watch(&self.listener);
         self.sockets.lock().let_go();
         self.retries.iter().for_each(|it| it.forget_the_dead());
@@ -352,7 +353,7 @@ impl Guard {
 
 /// Starts the command. The child shares the guard's memory and descriptors until it executes,
 /// which spares copying the first and leaves the listener among the second.
-fn spawn(start: Start<'_>, mask: SigSet, sandbox: &Sandbox) -> Result<(Pid, Listener), Error> {
+fn spawn(start: Start<'_>, mask: SigSet) -> Result<(Pid, Listener), Error> {
     let (mut start, mut listener, mut failure) = (Some(start), None, None);
     let child = Box::new(|| {
         let _ = mask.thread_set_mask();
@@ -368,7 +369,7 @@ fn spawn(start: Start<'_>, mask: SigSet, sandbox: &Sandbox) -> Result<(Pid, List
     let shell = unsafe { clone(child, &mut stack, flags, Some(libc::SIGCHLD)) };
     let shell = shell.map_err(cannot("start the command"))?;
     match (failure, listener) {
-        (None, Some(listener)) => Ok((shell, listener.tuned_for(sandbox.kernel))),
+        (None, Some(listener)) => Ok((shell, listener)),
         (failure, _) => {
             let _ = nix::sys::wait::waitpid(shell, None);
             Err(failure

@@ -50,13 +50,9 @@ impl Listener {
         }
     }
 
-    pub fn tuned_for(self, kernel: Kernel) -> Self {
-        self.wake_in_place(kernel.may_wake_in_place());
-        self
-    }
-
     /// Whether the guard and the caller are woken on each other's processor.
-    pub fn wake_in_place(&self, on: bool) {
+    pub fn wake_in_place(&self, on: bool, kernel: Kernel) {
+        let on = on && kernel.may_wake_in_place();
         // SAFETY: the request takes its one flag by value. Before Linux 6.6 it fails, harmlessly.
         unsafe {
             libc::ioctl(

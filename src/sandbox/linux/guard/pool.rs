@@ -1,7 +1,9 @@
 //! The threads that take the command's calls.
 //!
-//! A short command has one. After that a thread is always kept ready, so a call that stalls holds
-//! up no other.
+//! One thread is the quickest for a short command, and for a long run of calls from one caller.
+//! While several callers take turns, another is called in whenever the last ready one takes a call.
+//! And the guard's first thread calls one in if it finds none ready, so a call that stalls holds up
+//! the others for one tick at most.
 
 use std::os::fd::AsFd;
 use std::sync::atomic::Ordering;
@@ -9,16 +11,20 @@ use std::{io, thread};
 
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::unistd::Pid;
 use parking_lot::{Condvar, Mutex};
 
 use super::call::Call;
-use super::{Guard, Shared};
+use super::{Answer, Guard, Shared};
 
-/// How many threads wait in the kernel for a call. It wakes them all for each one.
-const MOST_RECEIVING: usize = 2;
+/// How many threads may be ready at once. The kernel wakes them all for each call.
+const MOST_READY: usize = 2;
 
 /// A command that has made this many calls is not a short one.
 const CALLS_OF_A_SHORT_COMMAND: usize = 40;
+
+/// This many calls in a row from one thread make a run.
+const CALLS_OF_A_RUN: usize = 64;
 
 #[derive(Default)]
 pub struct Pool {
@@ -28,11 +34,39 @@ pub struct Pool {
 
 #[derive(Default)]
 struct Counts {
-    /// The threads that wait for a call, or are on their way to.
-    receiving: usize,
+    /// The threads that wait in the kernel for a call, or have been called in to.
+    ready: usize,
+    /// The threads that have a call.
     busy: usize,
+    /// Those of them that have only the answer left to send.
+    answering: usize,
     calls: usize,
-    keeps_one_ready: bool,
+    calls_at_last_tick: usize,
+    last_caller: Option<Pid>,
+    /// How many calls in a row have come from it.
+    in_a_row: usize,
+}
+
+impl Counts {
+    fn take(&mut self, call: &Call) {
+        let is_same = self.last_caller.replace(call.thread) == Some(call.thread);
+        self.in_a_row = if is_same { self.in_a_row + 1 } else { 1 };
+        self.ready -= 1;
+        self.busy += 1;
+        self.calls += 1;
+    }
+
+    fn is_run(&self) -> bool {
+        self.in_a_row >= CALLS_OF_A_RUN
+    }
+
+    /// How many threads should be ready.
+    fn wanted(&self) -> usize {
+        match self.calls <= CALLS_OF_A_SHORT_COMMAND || self.is_run() {
+            true => 1,
+            false => MOST_READY,
+        }
+    }
 }
 
 impl Pool {
@@ -40,32 +74,34 @@ impl Pool {
         self.counts.lock().busy == 0
     }
 
-    pub fn keeps_one_ready(&self) -> bool {
-        self.counts.lock().keeps_one_ready
+    /// Whether no call can stall before the next one arrives and rings the bell.
+    pub fn is_quiet(&self) -> bool {
+        let counts = self.counts.lock();
+        counts.ready > 0 && counts.calls == counts.calls_at_last_tick
     }
 }
 
 impl Shared {
     /// Sees to it that a thread is ready for the next call.
-    pub fn recruit(&'static self) -> io::Result<()> {
+    pub fn call_in(&'static self) -> io::Result<()> {
         let mut counts = self.pool.counts.lock();
-        if counts.receiving > 0 {
+        if counts.ready > 0 {
             return Ok(());
         }
-        // Whichever thread comes is counted from now on.
-        counts.receiving += 1;
+        counts.ready += 1;
         if self.pool.vacancy.notify_one() {
             return Ok(());
         }
         drop(counts);
         let started = thread::Builder::new().spawn(move || Guard::new(self).work());
-        (started.map(drop)).inspect_err(|_| self.pool.counts.lock().receiving -= 1)
+        (started.map(drop)).inspect_err(|_| self.pool.counts.lock().ready -= 1)
     }
 
-    /// As [`recruit`](Self::recruit), and again whenever the last ready thread takes a call.
-    pub fn keep_one_ready(&'static self) {
-        self.pool.counts.lock().keeps_one_ready = true;
-        let _ = self.recruit();
+    pub fn tend_pool(&'static self) {
+        let mut counts = self.pool.counts.lock();
+        counts.calls_at_last_tick = counts.calls;
+        drop(counts);
+        let _ = self.call_in();
     }
 }
 
@@ -74,22 +110,32 @@ impl Guard {
         let pool = &self.shared.pool;
         while let Some(call) = self.receive() {
             let mut counts = pool.counts.lock();
-            counts.receiving -= 1;
-            counts.busy += 1;
-            counts.calls += 1;
-            counts.keeps_one_ready |= counts.calls > CALLS_OF_A_SHORT_COMMAND;
-            let is_last = counts.keeps_one_ready && counts.receiving == 0;
+            let was_run = counts.is_run();
+            counts.take(&call);
+            if counts.is_run() != was_run {
+                // In a run, each side is quicker on a processor whose caches it has to itself.
+                self.listener.wake_in_place(was_run, self.kernel());
+            }
+            let needs_help = counts.ready + counts.answering == 0 && counts.wanted() > 1;
             drop(counts);
-            if is_last {
-                let _ = self.shared.recruit();
+            self.bell.ring_unless_ticking();
+            if needs_help {
+                let _ = self.shared.call_in();
             }
 
-            self.serve(&call);
+            self.caller = call.thread;
+            if let Ok(kept) = self.begin_call(&call) {
+                let answer = self.answer(&call, kept);
+                pool.counts.lock().answering += 1;
+                let undelivered = self.deliver(&call, answer);
+                self.end_call(&call, undelivered);
+                pool.counts.lock().answering -= 1;
+            }
 
             let mut counts = pool.counts.lock();
             counts.busy -= 1;
-            match counts.receiving < MOST_RECEIVING {
-                true => counts.receiving += 1,
+            match counts.ready < counts.wanted() {
+                true => counts.ready += 1,
                 false => pool.vacancy.wait(&mut counts),
             }
         }
@@ -112,25 +158,22 @@ impl Guard {
         }
     }
 
-    fn serve(&mut self, call: &Call) {
-        self.caller = call.thread;
-        let Ok(kept) = self.begin_call(call) else {
-            return;
-        };
+    fn answer(&mut self, call: &Call, kept: Option<Answer>) -> nix::Result<Answer> {
         self.settle_pointers();
         self.settle_checkouts(Some(call.thread));
-        let answer = kept.map_or_else(|| self.dispatch(call), Ok);
-        if let Err(Errno::EPERM) = answer
-            && call.was_unreadable()
-        {
+        let mut answer = kept.map_or_else(|| self.dispatch(call), Ok);
+        if let Ok(Answer::Wait(work)) = answer {
+            self.unlock();
+            answer = self.wait(call, work);
+        }
+        if call.was_unreadable() {
             self.log.notice(UNREADABLE.into());
         }
         // A background job's refusals are logged as they come.
         if matches!(answer, Err(Errno::EACCES)) && self.has_ended.load(Ordering::Relaxed) {
             self.bell.ring();
         }
-        let undelivered = self.deliver(call, answer);
-        self.end_call(call, undelivered);
+        answer
     }
 }
 

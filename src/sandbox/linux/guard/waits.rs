@@ -65,7 +65,7 @@ impl Guard {
         call: &Call,
         mut work: Box<dyn FnMut() -> Result<Answer> + Send>,
     ) -> Result<Answer> {
-        self.shared.keep_one_ready();
+        let _ = self.shared.call_in();
         // A reader that was killed while it waited must not be the other end of this FIFO.
         let start = Instant::now();
         while (self.waits).interrupt(|wait| !self.listener.is_waiting(wait.id))
