@@ -31,6 +31,8 @@ struct Promise {
     #[serde(default)]
     succeeds: bool,
     mode: Option<String>,
+    /// What to say if it does not hold, when pi-perm is safe to use all the same.
+    otherwise: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -92,6 +94,7 @@ fn examine(host: &Host) -> Result<bool, Box<dyn Error>> {
         .lines()
         .find_map(|line| line.strip_prefix("enforced"));
     let promises: Promises = built_in!("doctor");
+    let mut notes = Vec::new();
     for promise in &promises.promise {
         let how = if cfg!(target_os = "linux") {
             &promise.linux
@@ -99,14 +102,19 @@ fn examine(host: &Host) -> Result<bool, Box<dyn Error>> {
             "sandbox-exec"
         };
         let how = mechanism.filter(|_| how.is_empty()).map_or(how, str::trim);
-        report(&promise.says, trial.attempt(promise)?.map(|()| how))?;
+        match (trial.attempt(promise)?, &promise.otherwise) {
+            (Err(_), Some(note)) => notes.push(note.as_str()),
+            (outcome, _) => report(&promise.says, outcome.map(|()| how))?,
+        }
     }
     if cfg!(target_os = "macos") {
-        writeln!(
-            out,
-            "note  The macOS backend has not yet been run on a Mac by its authors. The lines above \
-             were tried just now, on this one."
-        )?;
+        notes.push(
+            "The macOS backend has not yet been run on a Mac by its authors. The lines above were \
+             tried just now, on this one.",
+        );
+    }
+    for note in notes {
+        write_row(&mut out, "note", 6, note)?;
     }
     Ok(healthy)
 }

@@ -15,6 +15,7 @@ mod rules;
 mod start;
 mod supervisor;
 mod sys;
+mod witness;
 
 #[cfg(feature = "internals")]
 pub use guard::parse;

@@ -7,9 +7,11 @@ use nix::errno::Errno;
 use nix::unistd::Pid;
 
 /// The kernel's own results for an interrupted call. After the first it starts the call again
-/// unless a handler without `SA_RESTART` runs, and after the second in any case.
+/// unless a handler without `SA_RESTART` runs, after the second in any case, and after the third
+/// unless any handler runs.
 pub const ERESTARTSYS: i32 = 512;
 pub const ERESTARTNOINTR: i32 = 513;
+pub const ERESTARTNOHAND: i32 = 514;
 
 /// Whether an interrupted call can be made to start again. On aarch64 the kernel has settled that
 /// before the tracer gets to see the thread.
@@ -23,6 +25,8 @@ pub enum Stop {
     /// Its process has been stopped, as by Ctrl-Z.
     Group,
     Exec,
+    /// On its way into or out of a call.
+    Call,
     Other,
 }
 
@@ -30,6 +34,7 @@ impl Stop {
     /// From a status as `wait` gives it.
     pub fn of(status: c_int) -> Self {
         match (status >> 16, libc::WSTOPSIG(status)) {
+            (0, signal) if signal == libc::SIGTRAP | 0x80 => Self::Call,
             (0, signal) => Self::Signal(signal),
             (libc::PTRACE_EVENT_EXEC, _) => Self::Exec,
             (libc::PTRACE_EVENT_STOP, signal) if signal != libc::SIGTRAP => Self::Group,
@@ -62,7 +67,10 @@ fn request(request: c_uint, thread: Pid, address: usize, data: usize) -> Result<
 
 /// Traces a thread, and those that it starts or forks, without stopping it.
 pub fn seize(thread: Pid) -> Result<()> {
-    let options = libc::PTRACE_O_TRACECLONE | libc::PTRACE_O_TRACEFORK | libc::PTRACE_O_TRACEEXEC;
+    let options = libc::PTRACE_O_TRACECLONE
+        | libc::PTRACE_O_TRACEFORK
+        | libc::PTRACE_O_TRACEEXEC
+        | libc::PTRACE_O_TRACESYSGOOD;
     request(libc::PTRACE_SEIZE, thread, 0, options as usize)
 }
 
@@ -79,6 +87,11 @@ pub fn resume(thread: Pid, stop: Stop) -> Result<()> {
     }
 }
 
+/// Drops the signal that a thread stopped for, and has it stop again at its next call.
+pub fn resume_until_call(thread: Pid) -> Result<()> {
+    request(libc::PTRACE_SYSCALL, thread, 0, 0)
+}
+
 pub fn detach(thread: Pid, stop: Stop) -> Result<()> {
     request(libc::PTRACE_DETACH, thread, 0, stop.signal())
 }
@@ -89,28 +102,86 @@ pub fn former_id(thread: Pid) -> Option<Pid> {
     Some(Pid::from_raw(id as i32))
 }
 
-/// The number and arguments of the call that a stopped thread was in, if that ended with [`ERESTARTSYS`].
-#[cfg(target_arch = "x86_64")]
-pub fn interrupted_call(thread: Pid) -> Option<(c_long, [u64; 6])> {
-    let it = nix::sys::ptrace::getregs(thread).ok()?;
-    let arguments = [it.rdi, it.rsi, it.rdx, it.r10, it.r8, it.r9];
-    (it.rax.cast_signed() == -i64::from(ERESTARTSYS))
-        .then_some((it.orig_rax.cast_signed(), arguments))
-}
-
 /// Sets the result of the call that a stopped thread was in.
-#[cfg(target_arch = "x86_64")]
 pub fn set_result(thread: Pid, value: i64) -> Result<()> {
-    let offset = std::mem::offset_of!(libc::user_regs_struct, rax);
-    request(libc::PTRACE_POKEUSER, thread, offset, value as usize)
+    let call = CallState::of(thread).ok_or(Errno::ESRCH)?;
+    call.returning(value).set(thread)
 }
 
-#[cfg(not(target_arch = "x86_64"))]
-pub fn interrupted_call(_: Pid) -> Option<(c_long, [u64; 6])> {
-    None
+/// The registers of a stopped thread, as far as they are about the call that it was in.
+#[cfg(target_arch = "x86_64")]
+#[derive(Clone, Copy)]
+pub struct CallState(libc::user_regs_struct);
+
+#[cfg(target_arch = "x86_64")]
+impl CallState {
+    pub fn of(thread: Pid) -> Option<Self> {
+        nix::sys::ptrace::getregs(thread).ok().map(Self)
+    }
+
+    /// Negative if the thread was in no call.
+    pub fn number(&self) -> c_long {
+        self.0.orig_rax.cast_signed()
+    }
+
+    pub fn arguments(&self) -> [u64; 6] {
+        let it = &self.0;
+        [it.rdi, it.rsi, it.rdx, it.r10, it.r8, it.r9]
+    }
+
+    pub fn result(&self) -> i64 {
+        self.0.rax.cast_signed()
+    }
+
+    pub fn returning(mut self, value: i64) -> Self {
+        self.0.rax = value.cast_unsigned();
+        self
+    }
+
+    /// A `write` of what this short one left over.
+    pub fn advanced(mut self) -> Self {
+        self.0.rsi = self.0.rsi.wrapping_add(self.0.rax);
+        self.0.rdx = self.0.rdx.wrapping_sub(self.0.rax);
+        self
+    }
+
+    pub fn set(self, thread: Pid) -> Result<()> {
+        nix::sys::ptrace::setregs(thread, self.0)
+    }
 }
 
+/// There is none where [`CAN_RESTART`] is false.
 #[cfg(not(target_arch = "x86_64"))]
-pub fn set_result(_: Pid, _: i64) -> Result<()> {
-    Err(Errno::ENOSYS)
+#[derive(Clone, Copy)]
+pub enum CallState {}
+
+#[cfg(not(target_arch = "x86_64"))]
+impl CallState {
+    pub fn of(_: Pid) -> Option<Self> {
+        None
+    }
+
+    pub fn number(&self) -> c_long {
+        match *self {}
+    }
+
+    pub fn arguments(&self) -> [u64; 6] {
+        match *self {}
+    }
+
+    pub fn result(&self) -> i64 {
+        match *self {}
+    }
+
+    pub fn returning(self, _: i64) -> Self {
+        self
+    }
+
+    pub fn advanced(self) -> Self {
+        self
+    }
+
+    pub fn set(self, _: Pid) -> Result<()> {
+        match self {}
+    }
 }

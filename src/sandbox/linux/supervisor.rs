@@ -2,25 +2,25 @@
 //!
 //! The guard has to outlive the shell when jobs remain, so it cannot be that process itself.
 
-use std::ffi::{c_int, c_void};
 use std::io::{self, Read, Write};
+use std::mem;
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
-use std::sync::OnceLock;
-use std::{mem, ptr};
 
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
-use nix::sys::prctl;
 use nix::sys::signal::{SigSet, SigmaskHow, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::sys::wait::waitpid;
-use nix::unistd::{ForkResult, Pid, fork, getppid};
+use nix::unistd::{ForkResult, Pid, fork, getpgrp};
 use serde::{Deserialize, Serialize};
 
-use super::guard::Status;
 use super::start::Null;
 use super::sys;
+use super::witness::Witness;
 use crate::sandbox::{Error, PASSED_ON, Report, cannot};
+
+/// Marks a signal that was sent to the process group which the supervisor leads.
+pub const TO_GROUP: u8 = 0x80;
 
 /// The guard's last word. Until then the supervisor sends it each signal to pass on, as a byte.
 #[derive(Debug, Serialize, Deserialize)]
@@ -93,68 +93,24 @@ fn wait(
         if poll(&mut ready, PollTimeout::NONE).is_ok() && ready[0].any() == Some(true) {
             break;
         }
-        let mut own = Vec::new();
+        let mut got = Vec::new();
         while let Some(signal) = signals.read_signal()? {
-            own.push(signal.ssi_signo as u8);
+            got.push(signal.ssi_signo as u8);
         }
-        let seen = witness.as_ref().and_then(|it| Status::read(it.pid).ok());
-        let count = own.len();
-        own.retain(|signal| {
-            !seen
-                .as_ref()
-                .is_some_and(|it| it.has_pending((*signal).into()))
-        });
-        if own.len() < count {
-            *witness = Witness::start();
-        }
+        let (to_group, own): (Vec<u8>, _) = (got.into_iter())
+            .partition(|signal| witness.as_ref().is_some_and(|it| it.has_seen(*signal)));
         let _ = channel.write_all(&own);
+        if !to_group.is_empty() {
+            *witness = Witness::start();
+            if getpgrp() == Pid::this() {
+                let _ = channel.write_all(&Vec::from_iter(
+                    to_group.iter().map(|signal| signal | TO_GROUP),
+                ));
+            }
+        }
     }
     // A signal that the guard never read makes the end of the channel an error.
     let mut text = Vec::new();
     let _ = channel.read_to_end(&mut text);
     Ok(serde_json::from_slice(&text)?)
-}
-
-/// A process that does nothing but belong to the supervisor's group, with its signals blocked. A
-/// signal that is pending for it was sent to the whole group, as Ctrl-C is. The command has had
-/// that one already, and must not get it twice. The kernel signals a group's newest member first.
-struct Witness {
-    pid: Pid,
-    _stack: Vec<u8>,
-}
-
-impl Witness {
-    fn start() -> Option<Self> {
-        const STACK_BYTES: usize = 16 << 10;
-        static SUPERVISOR: OnceLock<Pid> = OnceLock::new();
-        extern "C" fn idle(_: *mut c_void) -> c_int {
-            let _ = prctl::set_pdeathsig(Signal::SIGKILL);
-            while Some(&getppid()) == SUPERVISOR.get() {
-                rustix::event::pause();
-            }
-            0
-        }
-        SUPERVISOR.get_or_init(Pid::this);
-        let mut stack = vec![0; STACK_BYTES];
-        let top = stack.as_mut_ptr_range().end.map_addr(|top| top & !15);
-        let flags = libc::CLONE_VM | libc::CLONE_FILES | libc::CLONE_FS | libc::SIGCHLD;
-        // SAFETY: the child makes three calls that touch no memory but its stack, not even errno.
-        // The stack is freed only once the child has been reaped.
-        let pid = unsafe { libc::clone(idle, top.cast(), flags, ptr::null_mut()) };
-        (pid > 0).then(|| Self {
-            pid: Pid::from_raw(pid),
-            _stack: stack,
-        })
-    }
-
-    fn dismiss(&self) {
-        let _ = sys::kill(self.pid, libc::SIGKILL);
-    }
-}
-
-impl Drop for Witness {
-    fn drop(&mut self) {
-        self.dismiss();
-        let _ = waitpid(self.pid, None);
-    }
 }

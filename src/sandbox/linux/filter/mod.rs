@@ -201,7 +201,13 @@ fn hand_to_guard(table: &mut Table, needs: &Needs) {
             everyday.into_iter().chain([real_time]),
             SeccompReturn::Notify,
         );
-        let attaching = [PTRACE_TRACEME, PTRACE_ATTACH, PTRACE_SEIZE].map(|it| vec![equal(0, it)]);
+        let attaching = [
+            PTRACE_TRACEME,
+            PTRACE_ATTACH,
+            PTRACE_SEIZE,
+            PTRACE_INTERRUPT,
+        ]
+        .map(|it| vec![equal(0, it)]);
         table.when(SYS_ptrace, attaching, SeccompReturn::Notify);
     }
     // The guard would wait in `open` for the lease's holder, who waits for the guard.

@@ -1,6 +1,6 @@
 //! How a call ends, and handing the caller a descriptor.
 
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
 use nix::Result;
 use nix::errno::Errno;
@@ -50,8 +50,8 @@ pub struct Opened {
     pub at_once: bool,
     /// The entry that the call created, to be removed if the caller has no room for a descriptor.
     pub created: Option<Target>,
-    /// Whether to empty the file once the caller is known to have room.
-    pub truncate: bool,
+    /// A descriptor through which to empty the file, once the caller is known to have room.
+    pub truncate: Option<OwnedFd>,
 }
 
 impl Opened {
@@ -62,7 +62,7 @@ impl Opened {
             flags,
             at_once: false,
             created: None,
-            truncate: false,
+            truncate: None,
         }
     }
 }
@@ -101,8 +101,8 @@ impl Copies {
 }
 
 impl Guard {
-    /// Answers a call, and releases its locks. Gives back an answer that stands for a change, if
-    /// the caller was no longer there to get it.
+    /// Answers a call, and releases its locks. Gives back the answer if the caller was no longer
+    /// there to get it.
     pub(super) fn deliver(&mut self, call: &Call, answer: Result<Answer>) -> Option<Answer> {
         let answer = match answer {
             Ok(Answer::Descriptor(opened)) => self.hand_over(call, opened),
@@ -127,8 +127,14 @@ impl Guard {
             Ok(Answer::Interrupted) => Reply::Interrupted,
             Err(errno) => Reply::Error(errno),
         };
-        self.listener.reply(call.id, reply);
-        None
+        match (self.listener.reply(call.id, reply), reply) {
+            // Working a slow failure out again could be interrupted every time. These two errors
+            // only say that the caller had left.
+            (false, Reply::Error(errno)) if ![Errno::ESRCH, Errno::EINTR].contains(&errno) => {
+                Some(Answer::failure(errno))
+            }
+            _ => None,
+        }
     }
 
     /// Leaves a call to the tracer, which lets the kernel carry on once it has seen to `request`.
@@ -146,23 +152,30 @@ impl Guard {
         let added = (self.listener).add_fd(call.id, fd, close_on_exec, opened.at_once);
         let answer = match added {
             Ok(_) if opened.at_once => Ok(Answer::Given),
-            Ok(number) if opened.truncate => {
-                ftruncate(fd, 0).map(|()| Answer::Value(number.into()))
-            }
-            Ok(number) => Ok(Answer::Value(number.into())),
+            Ok(number) => (opened.truncate.take())
+                .map_or(Ok(()), |file| ftruncate(file, 0))
+                .map(|()| Answer::Value(number.into())),
             // The caller has been interrupted or killed.
             Err(Errno::ENOENT | Errno::ESRCH) => {
                 fd.try_clone_to_owned().map_err(super::errno).map(|fd| {
-                    let truncate = opened.truncate;
+                    let (truncate, created) = (opened.truncate.take(), opened.created.take());
                     Opened {
                         truncate,
+                        created,
                         ..Opened::new(fd, opened.flags)
                     }
                     .into()
                 })
             }
             Err(errno) => {
-                if let Some(created) = opened.created.take() {
+                // The call may have been interrupted, and its locks released, since the file was made.
+                let identity =
+                    |fd: BorrowedFd<'_>| fstat(fd).map(|stat| (stat.st_dev, stat.st_ino));
+                if let Some(created) = opened.created.take()
+                    && created
+                        .pin()
+                        .is_ok_and(|now| identity(now.as_fd()) == identity(fd))
+                {
                     let _ = created.unlink();
                 }
                 Err(errno)

@@ -119,6 +119,11 @@ impl Guard {
                 Err(Errno::EBADF)
             }
             Subject::Open(fd) => self.resolver.descriptor(call, fd),
+            Subject::Named(_, flags)
+                if flags & !(libc::AT_SYMLINK_NOFOLLOW | libc::AT_EMPTY_PATH) != 0 =>
+            {
+                Err(Errno::EINVAL)
+            }
             Subject::Named(at, flags)
                 if flags & libc::AT_EMPTY_PATH != 0 && call.string(at.address)?.is_empty() =>
             {

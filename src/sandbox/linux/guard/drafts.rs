@@ -76,10 +76,8 @@ impl Guard {
 
     /// Renames the draft `from` onto `to`.
     pub(super) fn publish_draft(&mut self, from: &Target, to: &Target, flags: u32) -> Result<()> {
-        match flags {
-            libc::RENAME_NOREPLACE if to.stat.is_some() => return Err(Errno::EEXIST),
-            0 | libc::RENAME_NOREPLACE => {}
-            _ => return Err(Errno::EINVAL),
+        if flags == libc::RENAME_EXCHANGE {
+            return Err(Errno::EINVAL);
         }
         let draft = from.pin()?;
         let name_it = |passing: &Target| {

@@ -40,7 +40,7 @@ impl Guard {
 
     pub(super) fn make_node(&mut self, call: &Call, at: At, mode: u32) -> Result<Answer> {
         let kind = SFlag::from_bits_truncate(mode & libc::S_IFMT);
-        if kind == SFlag::S_IFCHR || kind == SFlag::S_IFBLK {
+        if [SFlag::S_IFCHR, SFlag::S_IFBLK, SFlag::S_IFDIR].contains(&kind) {
             return Err(Errno::EPERM);
         }
         self.make_entry(call, at, New::Other, |target| {
@@ -57,6 +57,9 @@ impl Guard {
 
     pub(super) fn make_symlink(&mut self, call: &Call, text: u64, at: At) -> Result<Answer> {
         let text = call.string(text)?;
+        if text.is_empty() {
+            return Err(Errno::ENOENT);
+        }
         // `git init` makes this link, which leads nowhere, to see whether links work.
         let new = if text == "testing" {
             New::Other
@@ -86,7 +89,9 @@ impl Guard {
                     Errno::EINVAL
                 });
             }
-            let target = target.existing()?;
+            if target.stat.is_none() {
+                return Err(Errno::ENOENT);
+            }
             if guard.drafts.lock().remove(&target.path).is_some() {
                 return Ok(DONE);
             }

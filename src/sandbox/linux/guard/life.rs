@@ -19,7 +19,7 @@ use nix::sys::prctl;
 use nix::sys::signal::{SigSet, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::sys::stat::{Mode, fstat, umask};
-use nix::unistd::Pid;
+use nix::unistd::{Pid, getpgid};
 use parking_lot::Mutex;
 
 use super::listener::Listener;
@@ -30,7 +30,7 @@ use super::{Guard, Shared, moves, sockets};
 use crate::sandbox::linux::proxy::ProxyProcess;
 use crate::sandbox::linux::rules::{Rules, own_streams};
 use crate::sandbox::linux::start::{self, Null, Start};
-use crate::sandbox::linux::supervisor::Ending;
+use crate::sandbox::linux::supervisor::{Ending, TO_GROUP};
 use crate::sandbox::linux::{LockFile, Sandbox, sys};
 use crate::sandbox::{Afterwards, Error, PASSED_ON, Program, cannot};
 
@@ -259,12 +259,14 @@ impl Life {
     fn pass_on_signal(&mut self, channel: &mut UnixStream) -> bool {
         let mut number = [0];
         let is_there = channel.read_exact(&mut number).is_ok();
-        if is_there {
-            let signal = number[0].into();
+        let (signal, is_for_group) = ((number[0] & !TO_GROUP).into(), number[0] & TO_GROUP != 0);
+        // Without pi-perm the shell would lead that group, and so could not have left it as `timeout` does.
+        if is_there && (!is_for_group || getpgid(Some(self.shell)) == Ok(self.shell)) {
             if self.guard.needs_tracing_for(self.shell, signal) {
                 self.tracing.seize(self.shell);
             }
-            let _ = sys::kill(self.shell, signal);
+            let group = Pid::from_raw(-self.shell.as_raw());
+            let _ = sys::kill(if is_for_group { group } else { self.shell }, signal);
         }
         is_there
     }

@@ -12,7 +12,8 @@
 //!
 //! What a change makes protected is posted on the workspace's bulletin before the lock is released,
 //! and every thread reads the bulletin after it has got its locks. The guard's other shared state
-//! is behind short mutexes, none of which is held while waiting for a path.
+//! is behind short mutexes. Only one is held while waiting for a path: no call of a command may
+//! overtake a `.git` file that the guard is putting in place for it.
 
 use std::ffi::OsStr;
 use std::mem;

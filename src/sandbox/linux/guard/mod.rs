@@ -8,10 +8,12 @@
 mod answer;
 mod attributes;
 mod call;
+mod deep;
 mod dispatch;
 mod drafts;
 mod entries;
 mod git;
+mod ignored;
 mod ipc;
 mod life;
 mod listener;

@@ -107,13 +107,19 @@ pub struct Moving {
 
 impl Guard {
     pub(super) fn link(&mut self, call: &Call, from: At, to: At, flags: i32) -> Result<Answer> {
+        if flags & !(libc::AT_SYMLINK_FOLLOW | libc::AT_EMPTY_PATH) != 0 {
+            return Err(Errno::EINVAL);
+        }
         let keep = if flags & libc::AT_SYMLINK_FOLLOW == 0 {
             libc::AT_SYMLINK_NOFOLLOW
         } else {
             0
         };
         let resolve = |guard: &Self| {
-            let from = guard.subject(call, Subject::Named(from, flags | keep))?;
+            let from = guard.subject(
+                call,
+                Subject::Named(from, flags & libc::AT_EMPTY_PATH | keep),
+            )?;
             Ok([from, guard.target(call, to, Last::Entry)?])
         };
         self.locked(call, resolve, |guard, [from, to]| {
@@ -137,7 +143,7 @@ impl Guard {
     }
 
     pub(super) fn rename(&mut self, call: &Call, from: At, to: At, flags: u32) -> Result<Answer> {
-        if flags & !(libc::RENAME_NOREPLACE | libc::RENAME_EXCHANGE) != 0 {
+        if ![0, libc::RENAME_NOREPLACE, libc::RENAME_EXCHANGE].contains(&flags) {
             return Err(Errno::EINVAL);
         }
         let entry = |guard: &Self, at| guard.target(call, at, Last::Entry);
@@ -147,12 +153,16 @@ impl Guard {
             {
                 return Err(Errno::EBUSY);
             }
+            match (from.stat, to.stat, flags) {
+                _ if to.names_no_entry() => return Err(Errno::EEXIST),
+                (None, ..) | (_, None, libc::RENAME_EXCHANGE) => return Err(Errno::ENOENT),
+                (_, Some(_), libc::RENAME_NOREPLACE) => return Err(Errno::EEXIST),
+                _ => {}
+            }
             let from = from.existing()?;
             let is_draft = guard.drafts.lock().contains_key(&from.path);
             if is_draft {
                 guard.publish_draft(&from, &to, flags)?;
-            } else if flags & libc::RENAME_NOREPLACE != 0 && to.stat.is_some() {
-                return Err(Errno::EEXIST);
             } else if flags & libc::RENAME_EXCHANGE != 0 {
                 guard.exchange(&from, &to.existing()?, flags)?;
             } else if !guard.install_config(&from, &to)? {

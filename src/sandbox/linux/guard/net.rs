@@ -10,7 +10,7 @@ use nix::Result;
 use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, fcntl};
 use nix::sys::socket::{SockType, SockaddrStorage, getsockname, getsockopt, setsockopt, sockopt};
-use nix::sys::stat::{Mode, umask};
+use nix::sys::stat::{Mode, fstat, umask};
 use nix::unistd::fchdir;
 
 use super::call::Call;
@@ -34,7 +34,11 @@ impl Guard {
     }
 
     pub(super) fn bind(&mut self, call: &Call) -> Result<Answer> {
-        let (socket, mut bytes) = (self.socket_of(call)?, read_address(call)?);
+        let socket = match self.socket_of(call) {
+            Err(Errno::EISCONN) => return Err(Errno::EINVAL),
+            socket => socket?,
+        };
+        let mut bytes = read_address(call)?;
         self.confirm(call)?;
         match Address::parse(&bytes) {
             Address::Path(path) => return self.bind_path(call, &socket, path),
@@ -85,6 +89,10 @@ impl Guard {
     }
 
     pub(super) fn connect(&mut self, call: &Call) -> Result<Answer> {
+        let socket = match self.socket_of(call) {
+            Err(errno) if errno != Errno::EISCONN => return Err(errno),
+            socket => socket,
+        };
         let mut bytes = read_address(call)?;
         let kernel = self.kernel();
         // Landlock then keeps the command from outside Unix sockets and from all of TCP, whatever
@@ -92,23 +100,21 @@ impl Guard {
         let mut kernel_is_safe =
             kernel.has_unix_rule() && kernel.lends_descriptors && self.network()?.hosts.is_open();
         let mut pinned = None;
-        let socket = self.socket_of(call);
         match Address::parse(&bytes) {
             Address::Path(path) => {
                 let target = self
                     .resolver
                     .named(call, libc::AT_FDCWD, path, Last::Follow)?
                     .existing()?;
-                let file = pinned.insert(target.pin()?);
+                let file = &*pinned.insert(target.pin()?);
                 let reached = own_path(file);
-                if target.is(libc::S_IFSOCK) && !self.made_socket(&reached) {
+                let is_socket = fstat(file)?.st_mode & libc::S_IFMT == libc::S_IFSOCK;
+                if is_socket && !self.made_socket(&reached) {
                     // Another thread may be binding it just now.
                     self.lock([target.path.as_path()].into_iter())?;
                     self.unlock();
                 }
-                if !target.is(libc::S_IFSOCK) {
-                    return Err(Errno::ECONNREFUSED);
-                } else if !self.made_socket(&reached) {
+                if is_socket && !self.made_socket(&reached) {
                     self.may_reach(&target.path)?;
                     kernel_is_safe = false;
                 }
@@ -131,13 +137,16 @@ impl Guard {
             Address::Abstract(_) => {}
         }
         self.confirm(call)?;
+        let socket = socket?;
+        let may_block = fcntl(&socket, FcntlArg::F_GETFL)? & libc::O_NONBLOCK == 0;
         if kernel_is_safe {
-            self.tracer.note_connecting(call);
+            if may_block {
+                self.tracer.note_connecting(call);
+            }
             return Ok(Answer::Continue);
         }
-        let socket = socket?;
         let is_datagram = || getsockopt(&socket, sockopt::SockType) == Ok(SockType::Datagram);
-        if fcntl(&socket, FcntlArg::F_GETFL)? & libc::O_NONBLOCK != 0 || is_datagram() {
+        if !may_block || is_datagram() {
             let connected = sys::connect(socket, &bytes);
             self.sockets.lock().let_go();
             return match connected {

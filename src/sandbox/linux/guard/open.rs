@@ -34,27 +34,42 @@ const DELETED: &[u8] = b" (deleted)";
 impl Guard {
     pub(super) fn open(&mut self, call: &Call, at: At, flags: i32, mode: Mode) -> Result<Answer> {
         let flags = OFlag::from_bits_retain(flags);
-        let exclusive = flags.contains(OFlag::O_CREAT | OFlag::O_EXCL);
-        let last = match exclusive || flags.contains(OFlag::O_NOFOLLOW) {
-            true => Last::Keep,
-            false => Last::Follow,
+        if flags.contains(OFlag::O_TMPFILE) && !flags.intersects(OFlag::O_ACCMODE) {
+            return Err(Errno::EINVAL);
+        }
+        let creates = flags.contains(OFlag::O_CREAT);
+        let exclusive = creates && flags.contains(OFlag::O_EXCL);
+        let last = match (creates, exclusive || flags.contains(OFlag::O_NOFOLLOW)) {
+            (true, true) => Last::Entry,
+            (true, false) => Last::Create,
+            (false, true) => Last::Keep,
+            (false, false) => Last::Follow,
         };
         let resolve = |guard: &Self| Ok([guard.target(call, at, last)?]);
         let open = |guard: &mut Self, [target]: [Target; 1]| match target.stat {
+            _ if creates && target.slash && !target.names_no_entry() => Err(Errno::EISDIR),
             Some(_) if exclusive => Err(Errno::EEXIST),
             Some(_) => guard.open_existing(call, target.existing()?, flags, mode),
-            None if !flags.contains(OFlag::O_CREAT) => Err(Errno::ENOENT),
-            None if target.slash => Err(Errno::EISDIR),
+            None if !creates => Err(Errno::ENOENT),
             None => guard.create(call, target, flags, mode),
         };
-        let targets = resolve(self)?;
+        let mut targets = resolve(self)?;
         if self.kernel_allows(&targets[0], flags) {
             return Ok(Answer::Continue);
         }
         let changes = OFlag::O_ACCMODE | OFlag::O_CREAT | OFlag::O_TRUNC;
-        match flags.intersects(changes) {
-            true => self.locked_from(call, targets, resolve, open),
-            false => open(self, targets),
+        if flags.intersects(changes) {
+            return self.locked_from(call, targets, resolve, open);
+        }
+        loop {
+            let may_be_swapped = last == Last::Follow && !targets[0].is(libc::S_IFLNK);
+            match open(self, targets) {
+                // A link has taken the file's place just now.
+                Err(Errno::ELOOP) if may_be_swapped && self.confirm(call).is_ok() => {
+                    targets = resolve(self)?
+                }
+                answer => return answer,
+            }
         }
     }
 
@@ -116,7 +131,9 @@ impl Guard {
     ) -> Result<Answer> {
         let writes = flags.intersects(OFlag::O_ACCMODE | OFlag::O_TRUNC);
         let op = if writes { Op::Write } else { Op::Read };
-        if target.is(libc::S_IFLNK) {
+        if flags.contains(OFlag::O_DIRECTORY) && !target.is(libc::S_IFDIR) {
+            return Err(Errno::ENOTDIR);
+        } else if target.is(libc::S_IFLNK) {
             return Err(Errno::ELOOP);
         }
         if flags.contains(OFlag::O_TMPFILE) {
@@ -154,7 +171,8 @@ impl Guard {
             Some(DEV_PTMX) => return self.open_new_terminal(&target, flags),
             _ => self.may_open(&target, op)?,
         }
-        if target.is(libc::S_IFIFO) && target.path.is_absolute() {
+        let is_fifo = target.is(libc::S_IFIFO);
+        if is_fifo && target.path.is_absolute() && !flags.contains(OFlag::O_NONBLOCK) {
             let fifo = Target::of_object(target.pin()?, target.path)?;
             let open = move || Ok(Opened::new(fifo.open(flags, mode)?, flags).into());
             return Ok(Answer::Wait(Box::new(open)));
@@ -164,10 +182,9 @@ impl Guard {
         }
 
         self.copies.wait_for(&target);
-        let truncate = flags.contains(OFlag::O_TRUNC)
-            && flags.intersects(OFlag::O_ACCMODE)
-            && target.is(libc::S_IFREG);
-        let at_once = !writes && target.path.is_absolute() && !flags.contains(OFlag::O_CREAT);
+        let truncate = flags.contains(OFlag::O_TRUNC) && target.is(libc::S_IFREG);
+        let at_once =
+            !writes && !is_fifo && target.path.is_absolute() && !flags.contains(OFlag::O_CREAT);
         let fd = target.open(
             if truncate {
                 flags - OFlag::O_TRUNC
@@ -176,6 +193,10 @@ impl Guard {
             },
             mode,
         )?;
+        let truncate = truncate.then(|| match flags.intersects(OFlag::O_ACCMODE) {
+            true => fd.try_clone().map_err(super::errno),
+            false => target.open(OFlag::O_WRONLY, mode),
+        });
         let is_empty = target.stat.is_some_and(|stat| stat.st_size == 0);
         // Through another mount of procfs the guard's own entries would go unrecognised.
         if is_empty && !target.path.starts_with("/proc") && in_procfs(&fd) {
@@ -189,7 +210,7 @@ impl Guard {
             }
         };
         let mut opened = Opened::new(fd, flags);
-        (opened.truncate, opened.at_once) = (truncate, at_once);
+        (opened.truncate, opened.at_once) = (truncate.transpose()?, at_once);
         Ok(opened.into())
     }
 

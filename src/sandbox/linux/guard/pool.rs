@@ -15,6 +15,8 @@ use nix::unistd::Pid;
 use parking_lot::{Condvar, Mutex};
 
 use super::call::Call;
+use super::listener::Reply;
+use super::status::Status;
 use super::{Answer, Guard, Shared};
 
 /// How many threads may be ready at once. The kernel wakes them all for each call.
@@ -36,9 +38,9 @@ pub struct Pool {
 struct Counts {
     /// The threads that wait in the kernel for a call, or have been called in to.
     ready: usize,
-    /// The threads that have a call.
-    busy: usize,
-    /// Those of them that have only the answer left to send.
+    /// The calls that threads have taken, with their callers.
+    taken: Vec<(u64, Pid)>,
+    /// How many of those threads have only the answer left to send.
     answering: usize,
     calls: usize,
     calls_at_last_tick: usize,
@@ -52,7 +54,7 @@ impl Counts {
         let is_same = self.last_caller.replace(call.thread) == Some(call.thread);
         self.in_a_row = if is_same { self.in_a_row + 1 } else { 1 };
         self.ready -= 1;
-        self.busy += 1;
+        self.taken.push((call.id, call.thread));
         self.calls += 1;
     }
 
@@ -71,13 +73,13 @@ impl Counts {
 
 impl Pool {
     pub fn is_idle(&self) -> bool {
-        self.counts.lock().busy == 0
+        self.counts.lock().taken.is_empty()
     }
 
     /// Whether no call can stall before the next one arrives and rings the bell.
     pub fn is_quiet(&self) -> bool {
         let counts = self.counts.lock();
-        counts.ready > 0 && counts.calls == counts.calls_at_last_tick
+        counts.ready > 0 && counts.taken.is_empty() && counts.calls == counts.calls_at_last_tick
     }
 }
 
@@ -100,8 +102,15 @@ impl Shared {
     pub fn tend_pool(&'static self) {
         let mut counts = self.pool.counts.lock();
         counts.calls_at_last_tick = counts.calls;
+        let taken = counts.taken.clone();
         drop(counts);
         let _ = self.call_in();
+        // The kernel does not wake a caller for a fatal signal if it is traced, or has another pending.
+        for (id, caller) in taken {
+            if Status::read(caller).is_ok_and(|it| it.is_doomed()) {
+                self.listener.reply(id, Reply::Error(Errno::EINTR));
+            }
+        }
     }
 }
 
@@ -133,7 +142,7 @@ impl Guard {
             }
 
             let mut counts = pool.counts.lock();
-            counts.busy -= 1;
+            counts.taken.retain(|(id, _)| *id != call.id);
             match counts.ready < counts.wanted() {
                 true => counts.ready += 1,
                 false => pool.vacancy.wait(&mut counts),

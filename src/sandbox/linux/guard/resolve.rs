@@ -1,26 +1,21 @@
 //! Resolving a caller's path as the kernel would for that caller.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
 use nix::Result;
-use nix::dir::Dir;
 use nix::errno::Errno;
-use nix::fcntl::{
-    AT_FDCWD, AtFlags, OFlag, OpenHow, ResolveFlag, open, openat, openat2, readlinkat,
-};
+use nix::fcntl::{AT_FDCWD, AtFlags, OpenHow, ResolveFlag, open, openat, openat2, readlinkat};
 use nix::sys::stat::{FileStat, Mode, fstat, fstatat};
 use nix::sys::statfs::{PROC_SUPER_MAGIC, fstatfs};
 use nix::unistd::geteuid;
 
 use super::call::{At, Call};
-use super::errno;
-use super::target::{Handle, PIN, Target, look};
+use super::deep::DeepFolders;
+use super::target::{FOLDER, Handle, PIN, Target, look};
 use crate::host::paths::{MAX_LINKS, below};
-
-const FOLDER: OFlag = PIN.union(OFlag::O_DIRECTORY);
 
 /// What to do when the last name of a path is a symlink.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -28,6 +23,8 @@ pub enum Last {
     Follow,
     /// Follow it only if the path ends in a slash.
     Keep,
+    /// Follow it unless the path ends in a slash, as a call that may create a file does.
+    Create,
     /// The call is about the directory entry itself.
     Entry,
 }
@@ -35,13 +32,18 @@ pub enum Last {
 pub struct Resolver {
     proc: OwnedFd,
     own_fds: OwnedFd,
+    deep: DeepFolders,
 }
 
 impl Resolver {
     pub fn new() -> Result<Self> {
         let proc = open("/proc", FOLDER, Mode::empty())?;
         let own_fds = openat(&proc, "self/fd", FOLDER, Mode::empty())?;
-        Ok(Self { proc, own_fds })
+        Ok(Self {
+            proc,
+            own_fds,
+            deep: DeepFolders::default(),
+        })
     }
 
     pub fn target(&self, call: &Call, at: At, last: Last) -> Result<Target> {
@@ -119,13 +121,16 @@ impl Resolver {
     ) -> Result<Target> {
         let (parent, name, slash) = split(path);
         let (folder, folder_path) = self.folder(call, base, parent, links)?;
-        let mut target = Target::in_folder(folder, folder_path, OsStr::from_bytes(name))?;
-        target.slash = slash;
-        target.dots = name == b"."
-            && parent.len() == path.len()
-            && Path::new(OsStr::from_bytes(path)).ends_with("..");
+        let mut target = if name == b".." {
+            let above = openat(folder, "..", FOLDER, Mode::empty())?;
+            let path = self.real_path(&above)?;
+            Target::in_folder(above, path, ".".as_ref())?
+        } else {
+            Target::in_folder(folder, folder_path, OsStr::from_bytes(name))?
+        };
+        (target.slash, target.dots) = (slash, name == b"..");
         self.keep_out_of_guard(&target.path)?;
-        let follow = last == Last::Follow || (last == Last::Keep && slash);
+        let follow = last == Last::Follow || last == if slash { Last::Keep } else { Last::Create };
         let (true, Handle::Entry(folder, name)) =
             (follow && target.is(libc::S_IFLNK), &target.handle)
         else {
@@ -147,7 +152,11 @@ impl Resolver {
                 let object = self.object(openat(folder, name.as_os_str(), PIN, Mode::empty())?)?;
                 return Ok(Target { slash, ..object });
             }
-            _ => readlinkat(folder, name.as_os_str())?,
+            _ => match readlinkat(folder, name.as_os_str()) {
+                // The link has been replaced or removed just now, so its name is looked up again.
+                Err(Errno::EINVAL | Errno::ENOENT) if !in_procfs(folder) => name.clone(),
+                text => text?,
+            },
         };
         if slash {
             text.push("/");
@@ -193,11 +202,18 @@ impl Resolver {
                 return Ok((folder, real));
             }
         }
-        let target = self
-            .walk(call, base, path, Last::Follow, links)?
-            .existing()?;
-        let folder = openat(target.pin()?, ".", FOLDER, Mode::empty())?;
-        Ok((folder, target.path))
+        // One name at a time, so that only a link makes this recurse.
+        let (mut folder, mut real) = (base, PathBuf::new());
+        for name in spelled {
+            let next = self
+                .walk(call, folder, name.as_bytes(), Last::Follow, links)?
+                .existing()?;
+            (folder, real) = (
+                Some(openat(next.pin()?, ".", FOLDER, Mode::empty())?),
+                next.path,
+            );
+        }
+        Ok((folder.ok_or(Errno::ENOENT)?, real))
     }
 
     pub fn object(&self, fd: OwnedFd) -> Result<Target> {
@@ -223,36 +239,14 @@ impl Resolver {
     }
 
     fn real_path(&self, fd: &OwnedFd) -> Result<PathBuf> {
-        match readlinkat(&self.own_fds, fd.as_raw_fd().to_string().as_str()) {
-            Err(Errno::ENAMETOOLONG) => self.long_path(fd),
-            path => path.map(PathBuf::from),
+        match self.spelled(fd) {
+            Err(Errno::ENAMETOOLONG) => self.deep.path(fd, |fd| self.spelled(fd)),
+            path => path,
         }
     }
 
-    /// The path of a folder that is too deep for the kernel to spell, found by climbing.
-    fn long_path(&self, folder: &OwnedFd) -> Result<PathBuf> {
-        let mut names = Vec::new();
-        let mut at = folder.try_clone().map_err(errno)?;
-        let top = loop {
-            let wanted = fstat(&at)?;
-            at = openat(&at, "..", FOLDER, Mode::empty()).map_err(|_| Errno::ENAMETOOLONG)?;
-            let entries = Dir::openat(&at, ".", OFlag::O_CLOEXEC, Mode::empty())?;
-            let entry = entries.into_iter().flatten().find(|entry| {
-                // On overlayfs a listing gives other inode numbers than `stat` does.
-                let found = fstatat(&at, entry.file_name(), AtFlags::AT_SYMLINK_NOFOLLOW);
-                found.is_ok_and(|found| {
-                    (found.st_dev, found.st_ino) == (wanted.st_dev, wanted.st_ino)
-                })
-            });
-            names.push(OsString::from_vec(
-                entry.ok_or(Errno::ENOENT)?.file_name().to_bytes().into(),
-            ));
-            match readlinkat(&self.own_fds, at.as_raw_fd().to_string().as_str()) {
-                Err(Errno::ENAMETOOLONG) => {}
-                top => break top?,
-            }
-        };
-        Ok([top].into_iter().chain(names.into_iter().rev()).collect())
+    fn spelled(&self, fd: &OwnedFd) -> Result<PathBuf> {
+        readlinkat(&self.own_fds, fd.as_raw_fd().to_string().as_str()).map(PathBuf::from)
     }
 }
 
@@ -278,8 +272,8 @@ fn process_of(real: &Path) -> Option<u32> {
         .ok()
 }
 
-/// The folder part of a path, its last name, and whether it ends in a slash. A path that ends in
-/// no name of its own is all folder, with the name `.`.
+/// The folder part of a path, its last name, and whether it ends in a slash. The root is all
+/// folder, with the name `.`.
 fn split(path: &[u8]) -> (&[u8], &[u8], bool) {
     let end = path
         .iter()
@@ -290,7 +284,7 @@ fn split(path: &[u8]) -> (&[u8], &[u8], bool) {
         .rposition(|byte| *byte == b'/')
         .map_or(0, |slash| slash + 1);
     match &path[start..end] {
-        b"" | b".." => (path, b".", false),
+        b"" => (path, b".", false),
         name => (&path[..start], name, end < path.len()),
     }
 }

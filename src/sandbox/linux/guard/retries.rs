@@ -69,10 +69,14 @@ impl Guard {
         );
         drop(state);
         let repeated = own.iter().rposition(|missed| call.repeats(&missed.call));
+        // A caller that has gone may be well past this call, and its memory says nothing about it.
+        if let Err(errno) = self.confirm(call) {
+            retries.state.lock().missed.extend(own);
+            self.end_call(call, None);
+            return Err(errno);
+        }
         let repeated = repeated.map(|index| own.remove(index));
-        // If the caller has gone, its memory says nothing about which call this was.
-        let has_gone = self.confirm(call).is_err();
-        own.retain(|missed| has_gone || missed.since.elapsed() < LONGEST_HANDLER);
+        own.retain(|missed| missed.since.elapsed() < LONGEST_HANDLER);
         retries.state.lock().missed.extend(own);
         Ok(repeated.map(|missed| {
             call.stand_for(missed.call);

@@ -8,7 +8,7 @@ use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::net::SocketAddr;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::Path;
 
 use nix::Result;
@@ -146,10 +146,16 @@ impl Guard {
     /// A copy of the socket in the call's first argument. EISCONN if it has been let go of.
     pub(super) fn socket_of(&self, call: &Call) -> Result<OwnedFd> {
         if self.kernel().lends_descriptors {
-            return call.descriptor(0);
+            let copy = call.descriptor(0)?;
+            return getsockopt(&copy, sockopt::AcceptConn).map(|_| copy);
         }
         let theirs = fs::metadata(format!("/proc/{}/fd/{}", call.thread, call.int(0)));
-        let inode = theirs.map_err(|_| Errno::EBADF)?.ino();
+        let inode = match theirs {
+            Ok(_) if self.resolver.is_only_a_path(call, call.int(0)) => return Err(Errno::EBADF),
+            Ok(theirs) if theirs.file_type().is_socket() => theirs.ino(),
+            Ok(_) => return Err(Errno::ENOTSOCK),
+            Err(_) => return Err(Errno::EBADF),
+        };
         let mut sockets = self.sockets.lock();
         let kept = sockets.kept.iter().find(|kept| kept.inode == inode);
         let socket = kept

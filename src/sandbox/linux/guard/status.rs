@@ -34,12 +34,46 @@ impl Status {
         self.field("State").is_some_and(|it| it.starts_with('S'))
     }
 
-    /// Whether the thread will handle a signal as soon as its call returns. The kernel gives one
-    /// for the whole process to the first thread, unless that blocks it.
-    pub fn has_signal(&self) -> bool {
-        let is_first = self.field("Tgid") == self.field("Pid");
-        let shared = if is_first { self.mask("ShdPnd") } else { 0 };
-        (self.mask("SigPnd") | shared) & !self.mask("SigBlk") != 0
+    pub fn is_zombie(&self) -> bool {
+        self.field("State").is_some_and(|it| it.starts_with('Z'))
+    }
+
+    /// Whether the thread is sure to look at its signals as soon as its call returns.
+    pub fn has_own_signal(&self) -> bool {
+        let is_alone = self.field("Threads") == Some("1");
+        self.deliverable() & if is_alone { !0 } else { self.mask("SigPnd") } != 0
+    }
+
+    /// Whether a signal or a stop may be waiting for the thread's call to return.
+    pub fn may_have_signal(&self) -> bool {
+        let is_stopped = |first: Self| {
+            first
+                .field("State")
+                .is_some_and(|it| it.starts_with(['T', 't']))
+        };
+        self.deliverable() != 0 || self.process().and_then(Self::read).is_ok_and(is_stopped)
+    }
+
+    /// Whether the thread's process will die of a signal as soon as its call returns.
+    pub fn is_doomed(&self) -> bool {
+        let stops = [libc::SIGSTOP, libc::SIGTSTP, libc::SIGTTIN, libc::SIGTTOU].map(bit);
+        let survived = stops
+            .iter()
+            .fold(self.ignored() | self.mask("SigCgt"), |all, it| all | it);
+        self.deliverable() & !survived != 0
+    }
+
+    pub fn ignores(&self, signal: i32) -> bool {
+        self.ignored() & bit(signal) != 0
+    }
+
+    fn ignored(&self) -> u64 {
+        let by_default = [libc::SIGCHLD, libc::SIGCONT, libc::SIGURG, libc::SIGWINCH].map(bit);
+        self.mask("SigIgn") | (by_default.iter().sum::<u64>() & !self.mask("SigCgt"))
+    }
+
+    fn deliverable(&self) -> u64 {
+        (self.mask("SigPnd") | self.mask("ShdPnd")) & !self.mask("SigBlk")
     }
 
     pub fn has_handler_for(&self, signal: i32) -> bool {

@@ -18,6 +18,7 @@ use super::errno;
 pub use crate::sandbox::linux::sys::own_path;
 
 pub const PIN: OFlag = OFlag::O_PATH.union(OFlag::O_CLOEXEC);
+pub const FOLDER: OFlag = PIN.union(OFlag::O_DIRECTORY);
 
 /// The names under which the guard prepares a file, before it renames that into place.
 pub const PASSING: &str = ".pi-perm-*";

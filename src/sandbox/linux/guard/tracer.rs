@@ -20,11 +20,13 @@ use parking_lot::Mutex;
 
 use super::answer::Answer;
 use super::call::Call;
+use super::ignored::Ignored;
 use super::life::Bell;
 use super::listener::Reply;
+use super::status::Status;
 use super::{Guard, Shared};
 use crate::sandbox::linux::filter::{self, Table};
-use crate::sandbox::linux::ptrace::{self, Stop};
+use crate::sandbox::linux::ptrace::{self, CallState, Stop};
 
 /// How long a thread that a debugger asked for is left alone, so that the debugger gets there first.
 const LEFT_FOR: Duration = Duration::from_secs(1);
@@ -40,6 +42,8 @@ enum Job {
     Before(Request),
     /// End the call with this result, and say whether the caller was still in it.
     Deliver(i64, SyncSender<bool>),
+    /// Have the caller stop when its call returns, and say whether it will.
+    Rouse(SyncSender<bool>),
 }
 
 /// The tracer, as the other threads see it.
@@ -83,9 +87,16 @@ impl Tracer {
         answered.recv().unwrap_or(false)
     }
 
-    pub fn note_interrupted(&self, thread: Pid) {
+    /// Has a thread look at its signals when its call returns. Says whether it will.
+    pub fn rouse(&self, call: &Call) -> bool {
+        let (answer, answered) = mpsc::sync_channel(1);
+        self.add(call, Job::Rouse(answer));
+        answered.recv().unwrap_or(false)
+    }
+
+    pub fn note_interrupted(&self, thread: Pid, was_interrupted: bool) {
         if let Some(blocking) = self.traced.lock().get_mut(&thread) {
-            blocking.was_interrupted = true;
+            blocking.was_interrupted = was_interrupted;
         }
     }
 
@@ -116,8 +127,12 @@ impl Guard {
         }
     }
 
-    /// `ptrace`, to attach or to be attached to.
+    /// `ptrace`, to attach, to be attached to, or to stop a thread.
     pub(super) fn make_way_for_debugger(&self, call: &Call) -> Answer {
+        if call.arguments[0] == u64::from(libc::PTRACE_INTERRUPT) {
+            self.waits.end_for_tracer(Pid::from_raw(call.int(1)));
+            return Answer::Continue;
+        }
         let wanted = match call.arguments[0] == u64::from(libc::PTRACE_TRACEME) {
             true => call.thread,
             false => Pid::from_raw(call.int(1)),
@@ -135,6 +150,7 @@ pub struct Tracing {
     left: HashMap<Pid, Instant>,
     /// The results to write into threads at their next stop.
     results: HashMap<Pid, i64>,
+    ignored: Ignored,
 }
 
 impl Tracing {
@@ -145,6 +161,7 @@ impl Tracing {
             leaving: HashMap::new(),
             left: HashMap::new(),
             results: HashMap::new(),
+            ignored: Ignored::default(),
         }
     }
 
@@ -158,6 +175,12 @@ impl Tracing {
                     listener.reply(id, Reply::Continue);
                 }
                 Job::Before(Request::Release(thread)) => self.release(thread, id, caller),
+                Job::Rouse(answer) => {
+                    if ptrace::seize(caller).is_ok() {
+                        self.leaving.entry(caller).or_default();
+                    }
+                    let _ = answer.send(ptrace::interrupt(caller).is_ok());
+                }
                 // A traced thread can leave a call only through a stop, which comes to this thread.
                 Job::Deliver(value, answer) => {
                     let is_in_call = listener.is_waiting(id);
@@ -194,7 +217,8 @@ impl Tracing {
 
     fn release(&mut self, thread: Pid, id: u64, caller: Pid) {
         self.left.insert(thread, Instant::now());
-        if ptrace::interrupt(thread).is_err() {
+        if ptrace::interrupt(thread).is_err() || Status::read(thread).is_ok_and(|it| it.is_zombie())
+        {
             self.shared.listener.reply(id, Reply::Continue);
         } else if thread == caller {
             // It can stop only on its way out of this very call, which it then makes again.
@@ -202,12 +226,16 @@ impl Tracing {
             self.shared.listener.reply(id, Reply::Restart);
         } else {
             self.leaving.entry(thread).or_default().push(id);
+            self.shared.waits.end_for_tracer(thread);
         }
     }
 
     /// Lets a thread go on from a stop. `status` is as `wait` gives it.
     pub fn resume(&mut self, thread: Pid, status: i32) {
         let stop = Stop::of(status);
+        if self.ignored.follow_write(thread, stop) {
+            return;
+        }
         // A new thread or child is first heard of at a stop.
         let mut traced = self.shared.tracer.traced.lock();
         let blocking = traced.entry(thread).or_default();
@@ -220,6 +248,8 @@ impl Tracing {
             let _ = ptrace::set_result(thread, value);
         } else if is_signal && !was_interrupted && self.was_waiting_for_guard(thread, socket) {
             let _ = ptrace::set_result(thread, -i64::from(ptrace::ERESTARTNOINTR));
+        } else if !self.leaving.contains_key(&thread) && self.ignored.mend_call(thread, stop) {
+            return;
         }
         // A new program starts with no handlers.
         if stop == Stop::Exec {
@@ -239,6 +269,7 @@ impl Tracing {
     pub fn forget(&mut self, thread: Pid) {
         self.shared.tracer.traced.lock().remove(&thread);
         self.results.remove(&thread);
+        self.ignored.forget(thread);
         for id in self.leaving.remove(&thread).unwrap_or_default() {
             self.shared.listener.reply(id, Reply::Continue);
         }
@@ -252,9 +283,11 @@ impl Tracing {
 
     /// Whether the signal has interrupted a trapped call that would not have blocked in plain bash.
     fn was_waiting_for_guard(&mut self, thread: Pid, connecting: Option<u64>) -> bool {
-        let Some((number, arguments)) = ptrace::interrupted_call(thread) else {
+        let is_interrupted = |call: &CallState| call.result() == -i64::from(ptrace::ERESTARTSYS);
+        let Some(call) = CallState::of(thread).filter(is_interrupted) else {
             return false;
         };
+        let (number, arguments) = (call.number(), call.arguments());
         let table = (self.table).get_or_insert_with(|| filter::table(&self.shared.sandbox));
         let is_connecting = || {
             let socket = inode(thread, arguments[0] as i32);

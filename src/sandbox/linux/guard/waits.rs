@@ -32,6 +32,14 @@ struct Wait {
     id: u64,
     caller: Pid,
     worker: Pid,
+    /// Whether a tracer has asked the caller to stop, which shows in no signal mask.
+    must_stop: bool,
+}
+
+impl Wait {
+    fn may_be_wanted(&self) -> bool {
+        self.must_stop || Status::read(self.caller).is_ok_and(|it| it.may_have_signal())
+    }
 }
 
 impl Waits {
@@ -47,7 +55,18 @@ impl Waits {
 
     /// Interrupts the waits whose caller is gone or has a signal to handle.
     pub fn watch(&self, listener: &Listener) {
-        self.interrupt(|wait| !listener.is_waiting(wait.id) || has_signal(wait.caller));
+        self.interrupt(|wait| !listener.is_waiting(wait.id) || wait.may_be_wanted());
+    }
+
+    /// Has the wait of `caller`, if any, end at the next tick.
+    pub fn end_for_tracer(&self, caller: Pid) {
+        for wait in self.0.lock().iter_mut() {
+            wait.must_stop |= wait.caller == caller;
+        }
+    }
+
+    fn get(&self, id: u64) -> Option<Wait> {
+        self.0.lock().iter().find(|wait| wait.id == id).copied()
     }
 
     /// Says whether there were any.
@@ -76,14 +95,25 @@ impl Guard {
         self.confirm(call)?;
         sys::let_interrupt(INTERRUPT)?;
         let (id, caller, worker) = (call.id, call.thread, gettid());
-        self.waits.0.lock().push(Wait { id, caller, worker });
+        self.waits.0.lock().push(Wait {
+            id,
+            caller,
+            worker,
+            must_stop: false,
+        });
         self.bell.ring_unless_ticking();
+        self.tracer.note_interrupted(caller, false);
         let _ = SigSet::from(INTERRUPT).thread_unblock();
         let answer = loop {
             match work() {
                 Err(Errno::EINTR) if !self.listener.is_waiting(id) => break Err(Errno::EINTR),
-                Err(Errno::EINTR) if has_signal(caller) => {
-                    self.tracer.note_interrupted(caller);
+                Err(Errno::EINTR)
+                    if self
+                        .waits
+                        .get(id)
+                        .is_some_and(|wait| self.can_interrupt(call, wait)) =>
+                {
+                    self.tracer.note_interrupted(caller, true);
                     break Ok(Answer::Interrupted);
                 }
                 Err(Errno::EINTR) => {}
@@ -94,8 +124,12 @@ impl Guard {
         self.waits.0.lock().retain(|wait| wait.id != id);
         answer
     }
-}
 
-fn has_signal(thread: Pid) -> bool {
-    Status::read(thread).is_ok_and(|status| status.has_signal())
+    /// Only a thread that goes on to look at its signals turns [`Answer::Interrupted`] into EINTR or
+    /// a restart. Which thread the kernel chose for a signal cannot be seen, so the tracer has it look.
+    fn can_interrupt(&self, call: &Call, wait: Wait) -> bool {
+        wait.must_stop
+            || Status::read(wait.caller).is_ok_and(|it| it.has_own_signal())
+            || (wait.may_be_wanted() && self.tracer.rouse(call))
+    }
 }
