@@ -132,13 +132,15 @@ fn an_ignored_signal_cuts_no_call_of_a_traced_process_short() {
         print STDERR syswrite(STDOUT, join "", 1..200000), "\n"' 2>count | (sleep 1; cksum)
         cat count; seq -s '' 200000 | tr -d '\n' | cksum
         python3 -c '
-import ctypes, os, signal, time
+import ctypes, os, select, signal, time
 signal.signal(signal.SIGALRM, print); libc = ctypes.CDLL(None)
-if os.fork(): print(libc.epoll_wait(libc.epoll_create(1), bytes(64), 1, 400))
-else: time.sleep(.1)'"#;
+waiter, (output, input) = select.epoll(), os.pipe(); waiter.register(output)
+if not os.fork(): time.sleep(.1)
+elif not os.fork(): time.sleep(.4); os.write(input, b"x")
+else: print(libc.epoll_wait(waiter.fileno(), bytes(64), 1, -1))'"#;
     let said = run(&beside_a_secret(), script);
     let lines = Vec::from_iter(said.lines());
-    assert_eq!(lines, [lines[2], "1088895", lines[0], "0"]);
+    assert_eq!(lines, [lines[2], "1088895", lines[0], "1"]);
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Keeping a signal that a traced process ignores from interrupting its calls.
 //!
 //! The kernel drops such a signal for any other process, but wakes a traced one so that its tracer
-//! can see it. Most calls then start again by themselves. `epoll_wait` and its kin would fail with
+//! can see it. Most calls then start again by themselves. `epoll_wait` would fail with
 //! EINTR, and a `write` to a full pipe would end halfway.
 
 use std::collections::HashMap;
@@ -10,6 +10,12 @@ use nix::unistd::Pid;
 
 use super::status::Status;
 use crate::sandbox::linux::ptrace::{self, CallState, ERESTARTNOHAND, Stop};
+
+const EPOLL_WAITS: &[i64] = &[
+    #[cfg(target_arch = "x86_64")]
+    libc::SYS_epoll_wait,
+    libc::SYS_epoll_pwait,
+];
 
 #[derive(Default)]
 pub struct Ignored {
@@ -28,7 +34,10 @@ impl Ignored {
         let Some(call) = CallState::of(thread).filter(|_| !is_echo) else {
             return false;
         };
-        let has_failed = call.number() >= 0 && call.result() == -i64::from(libc::EINTR);
+        // A wait with a timeout would start afresh each time, and might never end.
+        let has_failed = EPOLL_WAITS.contains(&call.number())
+            && (call.arguments()[3] as i32) < 0
+            && call.result() == -i64::from(libc::EINTR);
         let is_short = matches!(call.number(), libc::SYS_write | libc::SYS_sendto)
             && (1..call.arguments()[2].cast_signed()).contains(&call.result());
         if !(has_failed || is_short) || !Status::read(thread).is_ok_and(|it| it.ignores(signal)) {

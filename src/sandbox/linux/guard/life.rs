@@ -317,7 +317,7 @@ impl Life {
     fn finish_calls(&mut self) -> bool {
         let (shared, start) = (self.guard.shared, Instant::now());
         while !shared.pool.is_idle() && start.elapsed() < MOST_TO_FINISH {
-            shared.waits.watch(&shared.listener);
+            shared.watch_waits();
             self.tracing.do_jobs();
             thread::sleep(Duration::from_micros(100));
         }
@@ -337,7 +337,7 @@ impl Shared {
     /// Looks after what the kernel sends no word of.
     fn tend(&'static self) {
         self.tend_pool();
-        self.waits.watch(&self.listener);
+        self.watch_waits();
         self.sockets.lock().let_go();
         self.retries.iter().for_each(|it| it.forget_the_dead());
     }

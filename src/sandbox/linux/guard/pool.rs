@@ -34,13 +34,21 @@ pub struct Pool {
     vacancy: Condvar,
 }
 
+/// A call that a thread is working on.
+#[derive(Clone, Copy)]
+struct Taken {
+    id: u64,
+    caller: Pid,
+    /// Whether a tracer has asked the caller to stop, which shows in no signal mask.
+    must_stop: bool,
+}
+
 #[derive(Default)]
 struct Counts {
     /// The threads that wait in the kernel for a call, or have been called in to.
     ready: usize,
-    /// The calls that threads have taken, with their callers.
-    taken: Vec<(u64, Pid)>,
-    /// How many of those threads have only the answer left to send.
+    taken: Vec<Taken>,
+    /// How many threads have only the answer left to send.
     answering: usize,
     calls: usize,
     calls_at_last_tick: usize,
@@ -54,7 +62,11 @@ impl Counts {
         let is_same = self.last_caller.replace(call.thread) == Some(call.thread);
         self.in_a_row = if is_same { self.in_a_row + 1 } else { 1 };
         self.ready -= 1;
-        self.taken.push((call.id, call.thread));
+        self.taken.push(Taken {
+            id: call.id,
+            caller: call.thread,
+            must_stop: false,
+        });
         self.calls += 1;
     }
 
@@ -74,6 +86,17 @@ impl Counts {
 impl Pool {
     pub fn is_idle(&self) -> bool {
         self.counts.lock().taken.is_empty()
+    }
+
+    /// Has the call that `caller` is in, if it waits, end at the next tick.
+    pub fn stop_for_tracer(&self, caller: Pid) {
+        for taken in &mut self.counts.lock().taken {
+            taken.must_stop |= taken.caller == caller;
+        }
+    }
+
+    pub fn must_stop(&self, id: u64) -> bool {
+        (self.counts.lock().taken.iter()).any(|taken| taken.id == id && taken.must_stop)
     }
 
     /// Whether no call can stall before the next one arrives and rings the bell.
@@ -106,8 +129,12 @@ impl Shared {
         drop(counts);
         let _ = self.call_in();
         // The kernel does not wake a caller for a fatal signal if it is traced, or has another pending.
-        for (id, caller) in taken {
-            if Status::read(caller).is_ok_and(|it| it.is_doomed()) {
+        // A debugger may discard the signal, and a wait ends by itself.
+        for Taken { id, caller, .. } in taken.into_iter().filter(|it| !self.waits.has(it.caller)) {
+            let is_doomed = |it: Status| {
+                it.is_doomed() && it.tracer().is_none_or(|tracer| tracer == Pid::this())
+            };
+            if Status::read(caller).is_ok_and(is_doomed) {
                 self.listener.reply(id, Reply::Error(Errno::EINTR));
             }
         }
@@ -142,7 +169,7 @@ impl Guard {
             }
 
             let mut counts = pool.counts.lock();
-            counts.taken.retain(|(id, _)| *id != call.id);
+            counts.taken.retain(|taken| taken.id != call.id);
             match counts.ready < counts.wanted() {
                 true => counts.ready += 1,
                 false => pool.vacancy.wait(&mut counts),

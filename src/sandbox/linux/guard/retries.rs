@@ -59,7 +59,7 @@ impl Guard {
         let mut state = retries.state.lock();
         while !state.served.insert(call.thread) {
             self.confirm(call)?;
-            self.waits.watch(&self.listener);
+            self.watch_waits();
             (retries.finished).wait_for(&mut state, Duration::from_millis(5));
         }
         let mut own = Vec::from_iter(
@@ -68,6 +68,9 @@ impl Guard {
                 .extract_if(.., |it| it.call.thread == call.thread),
         );
         drop(state);
+        // A failure changed nothing, so an old one is better worked out afresh.
+        let is_failure = |missed: &Missed| matches!(missed.answer, Answer::Value(value) if value < 0 && value != -i64::from(libc::EINPROGRESS));
+        own.retain(|missed| !is_failure(missed) || missed.since.elapsed() < LONGEST_HANDLER);
         let repeated = own.iter().rposition(|missed| call.repeats(&missed.call));
         // A caller that has gone may be well past this call, and its memory says nothing about it.
         if let Err(errno) = self.confirm(call) {

@@ -44,14 +44,19 @@ impl Status {
         self.deliverable() & if is_alone { !0 } else { self.mask("SigPnd") } != 0
     }
 
-    /// Whether a signal or a stop may be waiting for the thread's call to return.
+    pub fn is_stopped(&self) -> bool {
+        self.field("State")
+            .is_some_and(|it| it.starts_with(['T', 't']))
+    }
+
+    /// Whether the thread could take a signal that is pending for it or for its process.
     pub fn may_have_signal(&self) -> bool {
-        let is_stopped = |first: Self| {
-            first
-                .field("State")
-                .is_some_and(|it| it.starts_with(['T', 't']))
-        };
-        self.deliverable() != 0 || self.process().and_then(Self::read).is_ok_and(is_stopped)
+        self.deliverable() != 0
+    }
+
+    pub fn tracer(&self) -> Option<Pid> {
+        let id = self.number("TracerPid", 10).ok().filter(|id| *id != 0)?;
+        Some(Pid::from_raw(id as i32))
     }
 
     /// Whether the thread's process will die of a signal as soon as its call returns.

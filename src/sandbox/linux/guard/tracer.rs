@@ -130,7 +130,10 @@ impl Guard {
     /// `ptrace`, to attach, to be attached to, or to stop a thread.
     pub(super) fn make_way_for_debugger(&self, call: &Call) -> Answer {
         if call.arguments[0] == u64::from(libc::PTRACE_INTERRUPT) {
-            self.waits.end_for_tracer(Pid::from_raw(call.int(1)));
+            let wanted = Pid::from_raw(call.int(1));
+            if Status::read(wanted).is_ok_and(|it| it.tracer() == Some(call.thread)) {
+                self.pool.stop_for_tracer(wanted);
+            }
             return Answer::Continue;
         }
         let wanted = match call.arguments[0] == u64::from(libc::PTRACE_TRACEME) {
@@ -226,7 +229,7 @@ impl Tracing {
             self.shared.listener.reply(id, Reply::Restart);
         } else {
             self.leaving.entry(thread).or_default().push(id);
-            self.shared.waits.end_for_tracer(thread);
+            self.shared.pool.stop_for_tracer(thread);
         }
     }
 

@@ -12,11 +12,10 @@ use nix::sys::signal::{SigSet, Signal};
 use nix::unistd::{Pid, gettid};
 use parking_lot::Mutex;
 
-use super::Guard;
 use super::answer::Answer;
 use super::call::Call;
-use super::listener::Listener;
 use super::status::Status;
+use super::{Guard, Shared};
 use crate::sandbox::linux::sys;
 
 const INTERRUPT: Signal = Signal::SIGURG;
@@ -32,14 +31,6 @@ struct Wait {
     id: u64,
     caller: Pid,
     worker: Pid,
-    /// Whether a tracer has asked the caller to stop, which shows in no signal mask.
-    must_stop: bool,
-}
-
-impl Wait {
-    fn may_be_wanted(&self) -> bool {
-        self.must_stop || Status::read(self.caller).is_ok_and(|it| it.may_have_signal())
-    }
 }
 
 impl Waits {
@@ -53,20 +44,8 @@ impl Waits {
         (self.0.lock().iter()).any(|wait| wait.caller == caller && is_asleep(wait))
     }
 
-    /// Interrupts the waits whose caller is gone or has a signal to handle.
-    pub fn watch(&self, listener: &Listener) {
-        self.interrupt(|wait| !listener.is_waiting(wait.id) || wait.may_be_wanted());
-    }
-
-    /// Has the wait of `caller`, if any, end at the next tick.
-    pub fn end_for_tracer(&self, caller: Pid) {
-        for wait in self.0.lock().iter_mut() {
-            wait.must_stop |= wait.caller == caller;
-        }
-    }
-
-    fn get(&self, id: u64) -> Option<Wait> {
-        self.0.lock().iter().find(|wait| wait.id == id).copied()
+    pub fn has(&self, caller: Pid) -> bool {
+        self.0.lock().iter().any(|wait| wait.caller == caller)
     }
 
     /// Says whether there were any.
@@ -75,6 +54,33 @@ impl Waits {
         let over = waits.into_iter().filter(is_over);
         let signal = |wait: Wait| sys::signal_thread(Pid::this(), wait.worker, INTERRUPT);
         over.map(signal).count() > 0
+    }
+}
+
+impl Shared {
+    /// Interrupts the waits whose caller is gone, or may have a signal to handle.
+    pub(super) fn watch_waits(&self) {
+        self.waits.interrupt(|wait| {
+            !self.listener.is_waiting(wait.id)
+                || self.pool.must_stop(wait.id)
+                || self.may_be_wanted(wait.caller)
+        });
+    }
+
+    /// Whether a signal or a stop may be waiting for the call of `caller` to return.
+    fn may_be_wanted(&self, caller: Pid) -> bool {
+        let Ok(own) = Status::read(caller) else {
+            return false;
+        };
+        // The kernel offers a process's signal to its first thread first.
+        let first = own.process().ok().filter(|first| *first != caller);
+        match first.and_then(|id| Some((id, Status::read(id).ok()?))) {
+            Some((_, first)) if first.is_stopped() => true,
+            Some((id, first)) if first.may_have_signal() && self.waits.has(id) => {
+                own.has_own_signal()
+            }
+            _ => own.may_have_signal(),
+        }
     }
 }
 
@@ -95,24 +101,14 @@ impl Guard {
         self.confirm(call)?;
         sys::let_interrupt(INTERRUPT)?;
         let (id, caller, worker) = (call.id, call.thread, gettid());
-        self.waits.0.lock().push(Wait {
-            id,
-            caller,
-            worker,
-            must_stop: false,
-        });
+        self.waits.0.lock().push(Wait { id, caller, worker });
         self.bell.ring_unless_ticking();
         self.tracer.note_interrupted(caller, false);
         let _ = SigSet::from(INTERRUPT).thread_unblock();
         let answer = loop {
             match work() {
                 Err(Errno::EINTR) if !self.listener.is_waiting(id) => break Err(Errno::EINTR),
-                Err(Errno::EINTR)
-                    if self
-                        .waits
-                        .get(id)
-                        .is_some_and(|wait| self.can_interrupt(call, wait)) =>
-                {
+                Err(Errno::EINTR) if self.can_interrupt(call) => {
                     self.tracer.note_interrupted(caller, true);
                     break Ok(Answer::Interrupted);
                 }
@@ -127,9 +123,9 @@ impl Guard {
 
     /// Only a thread that goes on to look at its signals turns [`Answer::Interrupted`] into EINTR or
     /// a restart. Which thread the kernel chose for a signal cannot be seen, so the tracer has it look.
-    fn can_interrupt(&self, call: &Call, wait: Wait) -> bool {
-        wait.must_stop
-            || Status::read(wait.caller).is_ok_and(|it| it.has_own_signal())
-            || (wait.may_be_wanted() && self.tracer.rouse(call))
+    fn can_interrupt(&self, call: &Call) -> bool {
+        self.pool.must_stop(call.id)
+            || Status::read(call.thread).is_ok_and(|it| it.has_own_signal())
+            || (self.may_be_wanted(call.thread) && self.tracer.rouse(call))
     }
 }
