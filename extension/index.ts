@@ -19,6 +19,7 @@ import { trackProgress } from "./plan/progress.ts";
 import { offerPlanning } from "./plan/tools.ts";
 import { followProfiles } from "./profiles/switching.ts";
 import { offerReports } from "./reports.ts";
+import { offerRewind } from "./rewind.ts";
 import { Session } from "./session.ts";
 import { confineFileTools } from "./tools/register.ts";
 import { offerUndo } from "./undo.ts";
@@ -37,6 +38,7 @@ export default function piPerm(pi: ExtensionAPI): void {
   briefModel(pi, session);
   offerReports(session);
   offerUndo(session);
+  offerRewind(pi, session);
   offerPlanning(pi, session, trackProgress(pi, session));
   showFooter(session, followProfiles(pi, session));
   showWorkingLine(pi, session);

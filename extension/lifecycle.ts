@@ -9,7 +9,7 @@ import { complain, tell } from "./ui/text.ts";
 export const MODE_FLAG = "permission-mode";
 
 /** Holds the session's id. A fork copies it, and so knows where it came from. */
-const ORIGIN = "pi-perm-session";
+export const ORIGIN = "pi-perm-session";
 
 /** Holds a {@link Handover}. It counts only in a session that has just been made, and so has no file yet. */
 export const HANDOVER = "pi-perm-handover";

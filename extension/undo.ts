@@ -5,11 +5,18 @@ import type { Choice } from "./bridge/protocol.ts";
 import type { Session } from "./session.ts";
 import { plain, tell, withTilde } from "./ui/text.ts";
 
-interface Snapshot {
+export interface Snapshot {
   id: number;
+  time: string;
   session: string | null;
   command: string;
   paths: string[];
+}
+
+/** The snapshots that `filter` picks, newest first. */
+export async function listSnapshots(session: Session, ctx: ExtensionContext, filter: string[]): Promise<Snapshot[]> {
+  const lines = (await session.run(ctx, ["undo", "--list", "--json", ...filter])).split("\n").filter(Boolean);
+  return lines.map((line) => JSON.parse(line) as Snapshot);
 }
 
 function choiceOf({ id, command, paths: [first = "", ...rest] }: Snapshot): Choice {
@@ -44,10 +51,14 @@ export function offerUndo(session: Session): void {
   }
 
   async function argumentsFor(ctx: ExtensionContext, typed: string): Promise<string[] | undefined> {
-    if (/^(--list|\d+)$/.test(typed)) return [typed];
-    if (typed !== "" && typed !== "all") throw new Error("usage: /undo-outside-writes [all | --list | ID]");
-    const lines = (await session.run(ctx, ["undo", "--list", "--json"])).split("\n").filter(Boolean);
-    const snapshots = lines.map((line) => JSON.parse(line) as Snapshot);
+    if (typed === "--list") return ["--list", "--outside"];
+    if (!/^(all|\d*)$/.test(typed)) throw new Error("usage: /undo-outside-writes [all | --list | ID]");
+    const snapshots = await listSnapshots(session, ctx, ["--outside"]);
+    if (/^\d+$/.test(typed)) {
+      const inside = (await listSnapshots(session, ctx, [])).some(({ id }) => String(id) === typed);
+      if (!inside || snapshots.some(({ id }) => String(id) === typed)) return [typed];
+      throw new Error(`snapshot ${typed} is of the workspace: use /rewind`);
+    }
     if (snapshots.length > 0) return (typed === "all" ? all : one)(ctx, snapshots);
     tell(ctx, "There is nothing to undo.");
     return undefined;

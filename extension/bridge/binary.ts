@@ -2,7 +2,7 @@
 
 import { execFile } from "node:child_process";
 import { accessSync, constants, existsSync, readFileSync, statSync } from "node:fs";
-import { delimiter, isAbsolute, join } from "node:path";
+import { delimiter, dirname, isAbsolute, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 
@@ -47,6 +47,8 @@ export function binary(): string {
 
 /** What one of the binary's own commands prints. Rejects with its message if it fails. */
 export async function runBinary(args: string[], cwd: string, env: Record<string, string>): Promise<string> {
+  // A command may have removed the session's folder, and undo must still run.
+  while (!existsSync(cwd)) cwd = dirname(cwd);
   const running = promisify(execFile)(binary(), args, { cwd, env: { ...process.env, ...env }, maxBuffer: Infinity });
   running.child.stdin?.end();
   try {

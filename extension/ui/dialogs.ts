@@ -14,6 +14,15 @@ export interface Question extends PanelContent {
 /** The pause after which keys are taken as meant for a dialog that interrupted typing. */
 const TYPING_PAUSE_MS = 600;
 
+/** How many lines of a diff are shown. */
+const MOST_DIFF_LINES = 2000;
+
+function toneOfDiff(line: string): ThemeColor {
+  if (/^(diff --git|#)/.test(line)) return "accent";
+  if (/^(@@|--- |\+\+\+ )/.test(line)) return "muted";
+  return line.startsWith("+") ? "toolDiffAdded" : line.startsWith("-") ? "toolDiffRemoved" : "text";
+}
+
 /** Wraps `text`, and indents what it carries over by `indent`. */
 function hang(text: string, width: number, indent = 2): string[] {
   if (visibleWidth(text) <= width) return [text];
@@ -127,6 +136,23 @@ export class Dialogs {
       hints: ["↑↓ or digit choose", "Enter confirm", "Esc cancel"],
     };
     return (await this.ask(ctx, question, ctx.signal))?.choice;
+  }
+
+  /** Shows a unified diff, and gives the id of the choice that was picked, if there are any. */
+  async diff(ctx: ExtensionContext, title: string, diff: string, choices: Choice[]): Promise<string | undefined> {
+    const lines = plain(diff).split("\n");
+    const more = lines.splice(MOST_DIFF_LINES).length;
+    if (more > 0) lines.push(`# and ${more} more lines, which \`pi-perm diff\` shows`);
+    const text = [title, "", ...lines].join("\n");
+    if (!ctx.hasUI || (ctx.mode !== "tui" && choices.length === 0)) {
+      tell(ctx, text);
+      return undefined;
+    }
+    const body = (width: number, theme: Theme): string[] =>
+      lines.flatMap((line) => hang(line, width, 1).map((part) => theme.fg(toneOfDiff(line), part)));
+    const hints =
+      choices.length > 0 ? ["↑↓ or digit choose", "Enter confirm", "Esc cancel"] : ["↑↓ scroll", "Esc close"];
+    return (await this.ask(ctx, { title, text, body, choices, hints }, undefined))?.choice;
   }
 
   /** Shows a command's output. */

@@ -134,7 +134,11 @@ impl Cli {
     }
 
     fn run(self) -> Finished {
-        let host = Host::current()?;
+        use approval::ApprovalCommand::{Diff, Undo};
+        let host = match self.action {
+            Some(TopCommand::Approval(Undo(_) | Diff(_))) => Host::current_or_former()?,
+            _ => Host::current()?,
+        };
         match self.action {
             None => run::as_shell(&host, self.script),
             Some(TopCommand::Run(action)) => action.run(&host),

@@ -12,7 +12,7 @@ use crate::classify::Class;
 use crate::host::Host;
 use crate::policy::access::Region;
 use crate::policy::{self, Need, Policy, Request, Verdict};
-use crate::sandbox::Pause;
+use crate::sandbox::{Pause, Recorder};
 use crate::store::audit::Decider;
 use crate::store::undo::Journal;
 use crate::store::{self, Time};
@@ -41,6 +41,8 @@ pub struct Gate {
     held: Vec<Grant>,
     /// Snapshots for tools that write by themselves.
     journals: Vec<Journal>,
+    /// One for all the tools that write in the workspace during a pause.
+    recorder: Option<Recorder>,
     /// Held while such a tool runs. The workspace's guards wait for it, so no command can put a link
     /// in the place of a path that has been checked.
     pause: Option<Pause>,
@@ -106,6 +108,9 @@ impl Gate {
 
     /// Lets commands change files again.
     pub fn resume(&mut self) {
+        if let Some(mut recorder) = self.recorder.take() {
+            recorder.finish(false);
+        }
         self.pause = None;
     }
 
@@ -119,7 +124,7 @@ impl Gate {
         }
         self.journals
             .drain(..)
-            .try_for_each(|mut journal| journal.finish())
+            .try_for_each(|mut journal| journal.finish().map(drop))
     }
 
     /// Neither a sandbox nor a run of pi-perm follows. So the paths are held still here, the call is
@@ -146,8 +151,16 @@ impl Gate {
             return Ok(Clearance::Refused(refusal.summary()));
         }
         if let (Class::Edit, [part]) = (verdict.class, verdict.effects.parts.as_slice()) {
-            let mut journal = Journal::new(&access.host, &part.text);
+            let settings = policy.settings.undo;
+            let mut journal = Journal::new(&access.host, &part.text).with_limits(settings.limits);
+            self.recorder = self
+                .recorder
+                .take()
+                .or_else(|| Recorder::new(access, settings, &part.text));
             for path in &verdict.paths {
+                if let Some(recorder) = &mut self.recorder {
+                    recorder.before_writing(&access.places, path);
+                }
                 if matches!(
                     access.places.region(path),
                     Region::Readable | Region::Closed

@@ -124,6 +124,8 @@ impl Launch<'_> {
                 return Err(error);
             }
         };
+        super::undo::follow_up(&host, &report, !policy.settings.undo.skips_workspace)
+            .inspect(|line| tell(line));
         for line in aftermath::conclude(&host, &report, &spent, command, self.trace) {
             tell(&line);
         }

@@ -4,10 +4,13 @@
 #![forbid(unsafe_code)]
 
 mod aftermath;
+pub mod diff;
 mod gate;
 mod launch;
+mod losses;
 mod registries;
 mod suggest;
+pub mod undo;
 
 use std::borrow::Cow;
 use std::collections::HashMap;

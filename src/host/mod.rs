@@ -60,11 +60,26 @@ pub struct Host {
 impl Host {
     /// The host as this process finds it.
     pub fn current() -> Result<Self, Error> {
+        Self::at(env::current_dir().map_err(Error::Cwd)?)
+    }
+
+    /// As [`current`](Self::current). If the current folder has been removed, it goes by the shell's `PWD`.
+    pub(crate) fn current_or_former() -> Result<Self, Error> {
+        let former = env::var_os("PWD")
+            .map(PathBuf::from)
+            .filter(|it| it.is_absolute());
+        match (env::current_dir(), former) {
+            (Err(_), Some(former)) => Self::at(paths::resolve(&former).real),
+            (cwd, _) => Self::at(cwd.map_err(Error::Cwd)?),
+        }
+    }
+
+    fn at(cwd: PathBuf) -> Result<Self, Error> {
         let home = env::home_dir().filter(|home| home.is_absolute());
         Ok(Self {
             system: System::NATIVE,
             home: paths::resolve(&home.ok_or(Error::Home)?).real,
-            cwd: env::current_dir().map_err(Error::Cwd)?,
+            cwd,
             binary: env::current_exe().ok(),
             vars: Arc::new(env::vars_os().collect()),
         })

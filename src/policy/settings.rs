@@ -48,6 +48,15 @@ pub struct Settings {
     pub keep_env: Vec<String>,
     /// `[sandbox] landlock_only`: where no guard can be installed, run without one.
     pub landlock_only: bool,
+    pub undo: UndoSettings,
+}
+
+/// `[undo]`.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct UndoSettings {
+    /// Whether changes inside the workspace go unrecorded.
+    pub skips_workspace: bool,
+    pub limits: crate::store::undo::Limits,
 }
 
 impl Settings {

@@ -13,6 +13,7 @@ mod plan;
 mod private;
 mod program;
 pub mod proxy;
+mod recorder;
 mod report;
 mod survey;
 
@@ -27,6 +28,7 @@ pub use macos::{Pause, Sandbox, die_of, is_nested};
 pub use network::Network;
 pub use plan::{Plan, Spec};
 pub use program::Program;
+pub use recorder::{Recorder, WorkspaceTerrain};
 pub use report::{Afterwards, Log, Reason, Refusal, Report};
 pub use survey::Survey;
 

@@ -11,7 +11,7 @@ use super::{Error, Network, Survey, environment, private};
 use crate::classify::{Class, PathOp, PathUse};
 use crate::host::paths::{name_listed, resolve_entry};
 use crate::policy::access::{Access, Region, toolchains};
-use crate::policy::settings::Settings;
+use crate::policy::settings::{Settings, UndoSettings};
 use crate::policy::{Kind, Permit, Verdict, registries};
 
 /// What the verdict and the approval have settled about one command.
@@ -89,6 +89,7 @@ pub struct Plan {
     pub sets_modes: bool,
     /// Whether to run without the guard where none can be installed.
     pub landlock_only: bool,
+    pub undo: UndoSettings,
     /// What to call it in `pi-perm undo`. Nothing else may depend on it.
     pub description: String,
 }
@@ -210,6 +211,7 @@ impl Plan {
             trace: spec.trace,
             sets_modes: false,
             landlock_only: settings.landlock_only,
+            undo: settings.undo,
             description: spec.description.clone(),
             access,
         }

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::host::paths::name_listed;
 use crate::policy::Permit;
 use crate::policy::access::{Barrier, lists};
+use crate::store::undo::Finished;
 
 /// How many different refusals and notices are kept.
 const MOST_REFUSALS: usize = 500;
@@ -67,6 +68,10 @@ pub struct Report {
     pub notices: Vec<String>,
     /// Whether the sandbox kept git from part of its work. Git may report success all the same.
     pub incomplete: bool,
+    /// Whether it stopped git in the middle of changing the work tree.
+    pub cut_short: bool,
+    /// The snapshot of what the command changed in the workspace.
+    pub snapshot: Option<Finished>,
 }
 
 /// Where the refusals go that a background job meets after its command has ended.
@@ -108,6 +113,20 @@ impl Log {
     /// Keeps the command from ending with 0.
     pub fn mark_incomplete(&self) {
         self.report().incomplete = true;
+    }
+
+    /// Also has the workspace put back as it was before the command.
+    #[cfg(target_os = "linux")]
+    pub fn mark_cut_short(&self) {
+        let mut report = self.report();
+        (report.incomplete, report.cut_short) = (true, true);
+    }
+
+    /// Notes how a [`Recorder`](super::Recorder) has finished.
+    pub fn recorded(&self, (snapshot, notice): (Option<Finished>, Option<String>)) {
+        notice.into_iter().for_each(|notice| self.notice(notice));
+        let mut report = self.report();
+        report.snapshot = snapshot.or(report.snapshot.take());
     }
 
     /// All that has been noted, for a command that ended with `status`.

@@ -196,20 +196,6 @@ fn a_background_jobs_changes_get_their_own_snapshot() {
 }
 
 #[test]
-fn the_last_hundred_commands_are_kept_and_eviction_is_announced() {
-    let f = Fixture::as_tester();
-    let mut notices = Vec::new();
-    for n in 1..=101 {
-        let mut journal = Journal::new(&host(&f), format!("command {n}"));
-        notices.extend(journal.before_change(&f.path("~/none")).unwrap().notices);
-        journal.finish().unwrap();
-    }
-    let description = "command 1".into();
-    assert_eq!(notices, [Notice::Evicted { id: 1, description }]);
-    assert_eq!(listed(&f).len(), 100);
-}
-
-#[test]
 fn size_limits_evict_the_oldest_and_skip_what_is_too_big() {
     let f = Fixture::as_tester();
     let limits = Limits {

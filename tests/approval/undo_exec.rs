@@ -71,11 +71,11 @@ fn a_granted_write_is_undone_with_the_folders_made_for_it() {
 }
 
 #[test]
-fn the_workspace_scratch_and_caches_are_not_kept() {
+fn scratch_and_caches_are_not_kept() {
     let f = Fixture::new();
     exec(
         &f,
-        "echo >README; echo >$TMPDIR/a; mkdir -p ~/.cache/tool; echo >~/.cache/tool/a",
+        "echo >$TMPDIR/a; mkdir -p ~/.cache/tool; echo >~/.cache/tool/a",
     )
     .ok();
     assert_eq!(listed(&f), [""; 0]);

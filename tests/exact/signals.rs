@@ -43,12 +43,15 @@ rake -j8 && find out -name x | wc -l"#;
 #[test]
 fn a_call_is_made_once_under_a_timer() {
     let script = "rm -rf d; python3 -c '
-import os, signal
+import os, signal, time
 signal.signal(signal.SIGALRM, lambda *_: None)
-os.mkdir(\"d\")
+os.mkdir(\"d\"); start = time.time()
+for n in range(20): os.rmdir(\"d\"); os.mkdir(\"d\")
+# A signal comes every few calls, however slow the machine is.
+period = max(.001, (time.time() - start) / 10)
 for restarts in True, False:
     signal.siginterrupt(signal.SIGALRM, not restarts)
-    signal.setitimer(signal.ITIMER_REAL, .001, .001)
+    signal.setitimer(signal.ITIMER_REAL, period, period)
     for n in range(400):
         os.mkdir(f\"d/{n}\"); os.close(os.open(f\"d/{n}/f\", os.O_CREAT | os.O_EXCL))
         os.rename(f\"d/{n}/f\", f\"d/{n}/g\"); os.remove(f\"d/{n}/g\"); os.rmdir(f\"d/{n}\")

@@ -45,6 +45,7 @@ const FILES: &[(&str, &str)] = embedded![
     "profiles/file.ts",
     "profiles/switching.ts",
     "reports.ts",
+    "rewind.ts",
     "session.ts",
     "tools/confined.ts",
     "tools/files.ts",

@@ -1,5 +1,6 @@
 //! The subcommands about grants and what was decided.
 
+mod diff;
 mod grant;
 mod grants;
 mod log;
@@ -20,8 +21,10 @@ pub enum ApprovalCommand {
     Grants(grants::Grants),
     /// Show what was decided
     Log(log::Log),
-    /// Put back what commands changed outside the workspace
+    /// Put back what commands changed
     Undo(undo::Undo),
+    /// Show what a command changed, as a unified diff
+    Diff(diff::Diff),
 }
 
 impl ApprovalCommand {
@@ -31,6 +34,7 @@ impl ApprovalCommand {
             Self::Grants(grants) => grants.run(host),
             Self::Log(log) => log.run(host),
             Self::Undo(undo) => undo.run(host),
+            Self::Diff(diff) => diff.run(host),
         }
     }
 }

@@ -26,6 +26,7 @@ pub struct Lists<'a> {
     pub sensitive_sockets: List<'a>,
     pub dependency_folders: List<'a>,
     pub build_folders: List<'a>,
+    pub cache_folders: List<'a>,
     pub secrets: SecretLists<'a>,
     pub protected: ProtectedLists<'a>,
 }

@@ -28,6 +28,7 @@ pub struct File {
     pub env: Env,
     pub sandbox: Sandbox,
     pub credentials: Credentials,
+    pub undo: Option<Undo>,
     pub judge: Option<JudgeConfig>,
     pub pi: Option<PiConfig>,
     pub profiles: BTreeMap<String, Profile>,
@@ -81,6 +82,14 @@ pub struct Sandbox {
 pub struct Credentials {
     /// Patterns, as in `Bash(...)`, of the commands that may log in unprompted.
     pub allow: Vec<String>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Undo {
+    pub workspace: Option<bool>,
+    pub days: Option<u16>,
+    pub max_mb: Option<u32>,
 }
 
 fn outbound<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Outbound>, D::Error> {

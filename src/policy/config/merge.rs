@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 use std::path::Path;
+use std::time::Duration;
 
 use super::judge::JudgeConfig;
 use super::pi::PiConfig;
@@ -121,6 +122,20 @@ impl Config {
             settings.sockets.extend(network.sockets.iter().cloned());
             settings.keep_env.extend(file.env.keep.iter().cloned());
             settings.landlock_only = file.sandbox.landlock_only.unwrap_or(settings.landlock_only);
+        }
+        let global = self
+            .layers
+            .iter()
+            .filter(|it| it.source.scope == Scope::Global);
+        for undo in global.filter_map(|layer| layer.file.undo.as_ref()) {
+            let limits = &mut settings.undo.limits;
+            limits.age = undo.days.map_or(limits.age, |days| {
+                Duration::from_hours(24 * u64::from(days))
+            });
+            limits.total_bytes = undo
+                .max_mb
+                .map_or(limits.total_bytes, |size| u64::from(size) << 20);
+            settings.undo.skips_workspace = undo.workspace == Some(false);
         }
         for rule in self.rules() {
             match (&rule.subject, rule.decision, &mut settings.outbound) {

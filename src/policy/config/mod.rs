@@ -92,8 +92,8 @@ impl Config {
             let commands = &layer.file.credentials.allow;
             if layer.source.scope == Scope::Global {
                 credentials.extend(commands.iter().map(|c| CommandPattern::new(c)));
-            } else if !commands.is_empty() || layer.file.pi.is_some() {
-                layer.note("`[credentials]` and `[pi]` count only in your global config");
+            } else if !commands.is_empty() || layer.file.pi.is_some() || layer.file.undo.is_some() {
+                layer.note("`[undo]`, `[credentials]` and `[pi]` count only in your global config");
             }
         }
         Ok(Self {

@@ -5,7 +5,7 @@ use std::fs::{self, DirEntry};
 use std::path::{Path, PathBuf};
 
 use gix_hash::ObjectId;
-use gix_object::{Find, Kind};
+use gix_object::{Exists, Find, Kind};
 use gix_odb::pack::index;
 use gix_odb::store::init::Options;
 
@@ -43,6 +43,46 @@ pub fn has_blob(roots: &[PathBuf], file: &Path, contents: &[u8]) -> bool {
         store.refresh_never();
         matches!(store.try_find(&id, &mut buffer), Ok(Some(blob)) if blob.data == contents)
     })
+}
+
+/// A repository's objects, for telling what it no longer has. A command can forge the answers.
+pub struct Objects(gix_odb::Handle, gix_hash::Kind);
+
+impl Objects {
+    /// `store` is a repository's common git folder.
+    pub fn of(store: &Path) -> Option<Self> {
+        let (objects, hash) = (store.join("objects"), hash_kind(store));
+        // Opening a FIFO in a pack's place would never end.
+        let packs = fs::read_dir(objects.join("pack"))
+            .into_iter()
+            .flatten()
+            .flatten();
+        let mut files = packs
+            .map(|it| it.path())
+            .chain([objects.join("info/alternates")]);
+        let is_plain = files.all(|file| file.is_file() || !file.exists());
+        let mut handle =
+            is_plain.then(|| gix_odb::at_opts(objects, hash, None, Options::default()).ok())??;
+        handle.refresh_never();
+        Some(Self(handle, hash))
+    }
+
+    pub fn has_blob(&self, contents: &[u8]) -> bool {
+        gix_object::compute_hash(self.1, Kind::Blob, contents).is_ok_and(|id| self.0.exists(&id))
+    }
+
+    /// Whether it lacks the loose object that was at `file`.
+    pub fn lacks_loose(&self, file: &Path) -> bool {
+        let names = Vec::from_iter(file.iter().rev().take(2).map(|name| name.to_string_lossy()));
+        let id = ObjectId::from_hex(String::from_iter(names.into_iter().rev()).as_bytes());
+        id.is_ok_and(|id| !self.0.exists(&id))
+    }
+
+    /// Whether it lacks any object that a pack's index lists.
+    pub fn lacks_any_in(&self, index: &Path) -> bool {
+        index::File::at(index, self.1)
+            .is_ok_and(|index| index.iter().any(|it| !self.0.exists(&it.oid)))
+    }
 }
 
 pub(super) fn hash_kind(store: &Path) -> gix_hash::Kind {

@@ -4,6 +4,7 @@
 mod blobs;
 pub mod config;
 mod entries;
+mod ignores;
 mod index;
 mod inert;
 mod layout;
@@ -11,9 +12,10 @@ mod obeyed;
 mod programs;
 mod pushes;
 
-pub use blobs::has_blob;
+pub use blobs::{Objects, has_blob};
 pub use entries::{COMMON_DIR, CONFIGS, is_sample, obeyed_entries};
-pub use index::for_each_tracked;
+pub use ignores::Rebuildable;
+pub use index::{for_each_entry, for_each_tracked, staged_digest};
 pub use inert::{Repository, Unsafe, check_pointer, pointer_target};
 pub use layout::{MARKS, Role, completes_git_dir, git_dir_of, is_repository, role, store_outside};
 pub use obeyed::{UserConfig, obeyed_paths};

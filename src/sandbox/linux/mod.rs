@@ -23,7 +23,7 @@ pub use kernel::{Kernel, is_nested};
 pub use locks::{LockFile, Pause};
 #[cfg(all(target_env = "gnu", target_feature = "crt-static"))]
 pub use sys::use_built_in_name_services;
-pub use sys::{die_of, survive_file_size_limit};
+pub use sys::{die_of, may_be_open, survive_file_size_limit};
 
 use layout::{Layout, Reads};
 use proxy::ProxyProcess;

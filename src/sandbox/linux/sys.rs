@@ -5,14 +5,16 @@ use std::ffi::{CStr, CString, OsStr, c_int, c_long, c_ulong, c_void};
 use std::io::IoSlice;
 use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::ptr;
 
 use nix::Result;
 use nix::errno::Errno;
+use nix::fcntl::OFlag;
 use nix::sched::{CloneFlags, clone};
 use nix::sys::resource::{Resource, setrlimit};
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
+use nix::sys::stat::Mode;
 use nix::sys::uio::{RemoteIoVec, process_vm_writev};
 use nix::unistd::Pid;
 use rustix::process::PidfdFlags;
@@ -212,6 +214,28 @@ pub fn apart<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     // closure borrows and this thread's local storage. Callers pass work of a few shallow calls.
     unsafe { clone(thread, &mut vec![0; STACK_BYTES], flags, None) }?;
     result.unwrap_or(Err(Errno::EIO))
+}
+
+/// Whether any process may have a file open or mapped, or with `for_writing` have it so for writing.
+/// The kernel grants a lease only if none has.
+pub fn may_be_open(file: &Path, for_writing: bool) -> bool {
+    const F_SETSIG: c_int = 10;
+    let flags = OFlag::O_NOFOLLOW | OFlag::O_NONBLOCK | OFlag::O_CLOEXEC;
+    let Ok(file) = nix::fcntl::open(file, flags, Mode::empty()) else {
+        return true;
+    };
+    let (fd, kind) = (
+        file.as_raw_fd(),
+        if for_writing {
+            libc::F_RDLCK
+        } else {
+            libc::F_WRLCK
+        },
+    );
+    // SAFETY: both commands take an integer. The first makes the signal for a broken lease a harmless one.
+    unsafe {
+        libc::fcntl(fd, F_SETSIG, libc::SIGURG) != 0 || libc::fcntl(fd, libc::F_SETLEASE, kind) != 0
+    }
 }
 
 /// The path through which this process reaches one of its own descriptors.

@@ -1,4 +1,4 @@
-//! Getting ready for a command's writes outside the workspace, which nothing can watch as they happen.
+//! Getting ready for a command's writes, which nothing can watch as they happen.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -9,7 +9,7 @@ use super::scene::Scene;
 use super::walk;
 use crate::host::paths::within;
 use crate::policy::access::Op;
-use crate::sandbox::{Error, Log, Plan};
+use crate::sandbox::{Error, Log, Plan, Recorder};
 use crate::store::failed;
 use crate::store::undo::Journal;
 use crate::text::printable_path;
@@ -20,6 +20,7 @@ const MOST_BYTES: u64 = 16 << 20;
 
 pub struct Changes {
     journal: Journal,
+    recorder: Option<Recorder>,
     /// The folders that were made for granted files, outermost first.
     made: Vec<PathBuf>,
 }
@@ -31,7 +32,9 @@ impl Changes {
     pub fn prepare(plan: &Plan, scene: &Scene, log: &Log) -> Result<Self, Error> {
         let (access, reach) = (&plan.access, Reach(&plan.access));
         let mut changes = Self {
-            journal: Journal::new(&access.host, plan.description.as_str()),
+            journal: Journal::new(&access.host, plan.description.as_str())
+                .with_limits(plan.undo.limits),
+            recorder: Recorder::new(access, plan.undo, &plan.description),
             made: Vec::new(),
         };
         let by_grant = |file: &&PathBuf| reach.granted(Op::Write).any(|path| path == *file);
@@ -65,6 +68,9 @@ impl Changes {
                 .skip(1)
                 .take_while(|folder| !folder.exists());
             let mut missing = Vec::from_iter(missing);
+            if let Some(recorder) = &mut changes.recorder {
+                recorder.before_writing(&access.places, path);
+            }
             if is_precious(path) {
                 let kept = changes
                     .journal
@@ -86,6 +92,9 @@ impl Changes {
         for folder in self.made.iter().rev() {
             // It fails, as it should, once the command has put something there.
             let _ = fs::remove_dir(folder);
+        }
+        if let Some(mut recorder) = self.recorder {
+            log.recorded(recorder.finish(false));
         }
         if let Err(error) = self.journal.finish() {
             log.notice(error.to_string());

@@ -1,18 +1,25 @@
 //! Keeping what is at a path before it changes.
 
-use std::collections::HashMap;
-use std::fs::{File, OpenOptions};
-use std::io::{self, ErrorKind, Read, Seek};
-use std::os::unix::fs::OpenOptionsExt;
+use std::fs;
+use std::io::ErrorKind;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use super::pulse::Pulse;
-use super::snapshot::{BEFORE, BYTES, Before, Header, VERSION};
-use super::state::{self, State, Tree};
-use super::{Limits, Notice, room};
+use super::draft::Draft;
+use super::look::Looker;
+use super::snapshot::{Before, Header, VERSION};
+use super::state::{self, State};
+use super::{Limits, Notice, Outside, Terrain, room};
 use crate::host::Host;
 use crate::store::redact::headline;
-use crate::store::{self, Error, Time, failed, lines};
+use crate::store::{self, Error, Time, failed, unless_absent};
+
+/// Inside a workspace, a larger file gets a copy of its own.
+const MOST_BYTES_APPENDED: u64 = 64 << 10;
+
+/// How many bytes are hashed for one snapshot inside a workspace, before and again after the command.
+pub(super) const HASH_BUDGET: u64 = 4 << 20;
 
 /// What the user should be told about a path that is now safe to change.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -20,287 +27,367 @@ pub struct Kept {
     pub notices: Vec<Notice>,
 }
 
-/// Writes the snapshot of one command. Between the first change and [`finish`](Self::finish) it
-/// runs a thread.
-#[derive(Debug)]
-pub struct Journal {
-    host: Host,
-    description: String,
-    limits: Limits,
-    undoes: Option<u64>,
-    open: Option<Open>,
+/// What is about to happen to a path.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Change {
+    /// Its mode, owner, times or extended attributes change.
+    Attributes,
+    /// It is made, written or moved away, with all that is beneath it.
+    Contents,
+    /// It is removed or replaced, at once. A folder must be empty for that.
+    Removal,
 }
 
-/// A snapshot that is being written.
-#[derive(Debug)]
-struct Open {
-    id: u64,
-    folder: PathBuf,
-    lines: File,
-    bytes: File,
-    kept: HashMap<PathBuf, Before>,
-    /// How many more bytes fit before something must be evicted.
-    free: u64,
-    _pulse: Pulse,
-    _claim: File,
+/// Writes the snapshots of one command.
+///
+/// Outside the workspace, what could be lost is on disk before it changes. Inside, a snapshot
+/// survives a killed command but not a power cut, and a file that cannot be copied is only noted.
+pub struct Journal {
+    pub(super) host: Host,
+    pub(super) terrain: Arc<dyn Terrain>,
+    pub(super) draft: Option<Draft>,
+    header: Header,
+    limits: Limits,
+    hash_budget: u64,
+    /// Whether it holds what an undo replaces.
+    is_of_undo: bool,
+    is_pulse_deferred: bool,
 }
 
 impl Journal {
-    /// Touches no file: most commands change nothing outside the workspace.
+    /// A journal of the outside. It touches no file until something is kept.
     pub fn new(host: &Host, description: impl Into<String>) -> Self {
         Self {
             host: host.clone(),
-            description: description.into(),
+            terrain: Arc::new(Outside),
+            draft: None,
+            header: Header {
+                version: VERSION,
+                time: Time::now(),
+                session: host.session().map(str::to_owned),
+                description: description.into(),
+                undoes: None,
+                workspace: None,
+            },
             limits: Limits::default(),
-            undoes: None,
-            open: None,
+            hash_budget: u64::MAX,
+            is_of_undo: false,
+            is_pulse_deferred: false,
         }
     }
 
-    #[cfg(feature = "internals")]
+    /// Makes it a journal of the inside of a workspace.
+    pub fn inside(mut self, project: &Path, terrain: Arc<dyn Terrain>) -> Self {
+        self.header.workspace = Some(project.into());
+        Self {
+            terrain,
+            hash_budget: HASH_BUDGET,
+            ..self
+        }
+    }
+
     pub fn with_limits(self, limits: Limits) -> Self {
         Self { limits, ..self }
     }
 
-    /// A journal of what undoing a snapshot replaces. It evicts nothing, since what it would evict
-    /// may be next to be undone. Nothing is sure to be on disk before [`sync`](Self::sync).
-    pub(super) fn for_undo(host: &Host, id: u64) -> Self {
+    /// Spares a short command a thread. The caller must call [`beat`](Self::beat) within a
+    /// fiftieth of a second of keeping something.
+    pub fn with_deferred_pulse(self) -> Self {
         Self {
-            undoes: Some(id),
-            ..Self::new(host, format!("pi-perm undo {id}"))
+            is_pulse_deferred: true,
+            ..self
+        }
+    }
+
+    /// Makes it a journal of what an undo replaces. That evicts nothing, since what it would evict
+    /// may be next to be undone. Nothing is sure to be on disk before [`sync`](Self::sync).
+    pub(super) fn of_undo(mut self, undoes: Option<u64>) -> Self {
+        self.header.undoes = undoes;
+        Self {
+            is_of_undo: true,
+            ..self
         }
     }
 
     /// The number of the snapshot being written, once something has been kept.
     pub fn id(&self) -> Option<u64> {
-        self.open.as_ref().map(|open| open.id)
+        self.draft.as_ref().map(|draft| draft.id)
     }
 
-    /// Keeps what is at a real path, and if that is a folder all beneath it. The first call for a
-    /// path wins. What could be lost is on disk when this returns; after an error the path must not
-    /// be changed.
-    ///
-    /// For a rename, call it on both ends.
+    /// Whether the snapshot already tells all about a path.
+    pub fn has(&self, real: &Path) -> bool {
+        self.draft
+            .as_ref()
+            .is_some_and(|draft| draft.has(real, true))
+    }
+
+    /// Whether the snapshot tells of something that was at a path.
+    pub fn had(&self, real: &Path) -> bool {
+        let kept = self
+            .draft
+            .as_ref()
+            .and_then(|it| it.kept.get(real.as_os_str()));
+        kept.is_some_and(|it| !it.was.is_absent())
+    }
+
+    /// Starts the thread that shows, should this process be killed, how long it lived.
+    pub fn beat(&mut self) {
+        let _ = self.draft.as_mut().map(Draft::start_pulse);
+    }
+
+    /// [`before`](Self::before) for a change to contents. For a rename, call it on both ends.
     pub fn before_change(&mut self, real: &Path) -> Result<Kept, Error> {
-        self.keep(real, true)
+        self.before(real, Change::Contents)
     }
 
-    /// [`before_change`](Self::before_change) for chmod and its kin, which leave a folder's
-    /// contents alone.
+    #[cfg(feature = "internals")]
     pub fn before_attributes(&mut self, real: &Path) -> Result<Kept, Error> {
-        self.keep(real, false)
+        self.before(real, Change::Attributes)
     }
 
-    /// Records what the command left, so that undo can tell later changes from it. Whatever a
-    /// background job changes afterwards goes into a snapshot of its own, which the next call ends.
-    pub fn finish(&mut self) -> Result<(), Error> {
-        if self.open.as_ref().is_some_and(|open| open.kept.is_empty()) {
-            return self.abandon();
+    /// Keeps what is at a real path. The first call for a path wins.
+    pub fn before(&mut self, real: &Path, change: Change) -> Result<Kept, Error> {
+        if let Some(draft) = &mut self.draft {
+            draft
+                .detach_last()
+                .map_err(|error| failed("write", &draft.folder)(error))?;
+            if draft.has(real, change != Change::Attributes) {
+                return Ok(Kept::default());
+            }
         }
-        match self.open.take() {
-            Some(open) => super::record_left(&self.host, open.id),
-            None => Ok(()),
+        let terrain = self.terrain.clone();
+        let mut looker = Looker::new(&*terrain, self.hash_budget);
+        let found = unless_absent(real.symlink_metadata()).map_err(failed("look at", real))?;
+        let is_full = || fs::read_dir(real).is_ok_and(|mut all| all.next().is_some());
+        let (was, may_link) = match found {
+            None => Ok((State::Absent, false)),
+            Some(found) if found.is_dir() && change == Change::Removal && is_full() => {
+                return Ok(Kept::default());
+            }
+            Some(found) => {
+                let may_link = change == Change::Removal
+                    && found.is_file()
+                    && found.nlink() == 1
+                    && !terrain.is_open(real, false);
+                looker.describe(real, &found).map(|was| (was, may_link))
+            }
         }
+        .map_err(failed("look at", real))?;
+        let mut kept = Kept::default();
+        let mut entries = Vec::new();
+        let mut whole = change != Change::Attributes;
+        match was {
+            State::Special => return Ok(kept),
+            State::Folder { .. } if change == Change::Contents => {
+                whole = self.tree(&mut looker, real, &mut entries, &mut kept.notices)?;
+            }
+            _ => {}
+        }
+        self.hash_budget = looker.budget;
+        // It comes last, so that after a kill it is never taken for whole when it is not.
+        entries.push(self.entry(real, was, whole, may_link, &mut kept.notices)?);
+        self.commit(entries).map(|()| kept)
     }
 
-    /// Waits until all that was kept is on disk.
+    /// Keeps a path whose state is known. `whole` is as in [`Before`].
+    pub(super) fn keep(
+        &mut self,
+        real: &Path,
+        was: State,
+        whole: bool,
+        may_link: bool,
+    ) -> Result<Kept, Error> {
+        let mut kept = Kept::default();
+        let entry = self.entry(real, was, whole, may_link, &mut kept.notices)?;
+        self.commit(vec![entry]).map(|()| kept)
+    }
+
+    /// Waits until all that was kept outside the workspace is on disk.
     pub(super) fn sync(&self) -> Result<(), Error> {
-        self.open.iter().try_for_each(|open| {
-            let synced = open.bytes.sync_data().and_then(|()| open.lines.sync_data());
-            synced.map_err(failed("write", &open.folder))
-        })
+        let mut drafts = self.draft.iter().filter(|_| !self.is_inside());
+        drafts.try_for_each(|draft| draft.sync().map_err(failed("write", &draft.folder)))
     }
 
     /// Removes the snapshot, since the change will not be made after all.
     pub(super) fn abandon(&mut self) -> Result<(), Error> {
+        let Some(draft) = self.draft.take() else {
+            return Ok(());
+        };
         let _held = store::lock(&super::folder(&self.host))?;
-        self.open
-            .take()
-            .map_or(Ok(()), |open| room::discard(&open.folder))
+        room::discard(&draft.folder)
     }
 
-    fn keep(&mut self, real: &Path, with_contents: bool) -> Result<Kept, Error> {
-        let mut kept = Kept::default();
-        if self
-            .open
-            .as_ref()
-            .is_some_and(|open| open.has(real, with_contents))
-        {
-            return Ok(kept);
-        }
-        let was = State::at(real)?;
-        if matches!(was, State::Special) {
-            return Ok(kept);
-        }
-        let mut open = match self.open.take() {
-            Some(open) => open,
-            None => self.begin(&mut kept.notices)?,
+    pub(super) fn is_inside(&self) -> bool {
+        self.header.workspace.is_some()
+    }
+
+    fn draft(&mut self, notices: &mut Vec<Notice>) -> Result<&mut Draft, Error> {
+        let draft = match self.draft.take() {
+            Some(draft) => draft,
+            None => self
+                .begin(notices)
+                .or_else(|error| match error.source.kind() {
+                    ErrorKind::StorageFull if !self.is_of_undo => {
+                        room::evict(
+                            &super::folder(&self.host),
+                            self.limits,
+                            room::OVERHEAD_BYTES,
+                            notices,
+                        )?;
+                        self.begin(notices)
+                    }
+                    _ => Err(error),
+                })?,
         };
-        let written = self.write(&mut open, real, was, with_contents, &mut kept.notices);
-        self.open = Some(open);
-        written.map(|()| kept)
+        Ok(self.draft.insert(draft))
     }
 
-    fn begin(&self, notices: &mut Vec<Notice>) -> Result<Open, Error> {
+    fn begin(&self, notices: &mut Vec<Notice>) -> Result<Draft, Error> {
         let root = super::folder(&self.host);
+        let description = headline(&self.host, &self.header.description);
         let header = Header {
-            version: VERSION,
             time: Time::now(),
-            session: self.host.session().map(str::to_owned),
-            description: headline(&self.host, &self.description),
-            undoes: self.undoes,
+            description,
+            ..self.header.clone()
         };
-        let held = store::lock(&root)?;
-        let id = room::next_id(&root)?;
-        let folder = root.join(id.to_string());
-        store::private_folder(&folder)?;
-        let mut open = Open::create(id, &folder, &header).map_err(failed("write", &folder))?;
-        held.sync_all().map_err(failed("write", &root))?;
-        drop(held);
-        open.free = match self.undoes {
-            Some(_) => self.limits.total_bytes,
+        let mut place = room::reserve(&root, self.limits)?;
+        place.free = Some(match place.free {
+            _ if self.is_of_undo => self.limits.total_bytes,
+            Some(free) => free,
             None => room::evict(&root, self.limits, 0, notices)?,
+        });
+        let create = || {
+            let mut draft = Draft::create(place, &header)?;
+            if !self.is_inside() {
+                draft.sync()?;
+            }
+            if !self.is_pulse_deferred {
+                draft.start_pulse()?;
+            }
+            Ok(draft)
         };
-        Ok(open)
+        create().map_err(failed("write in", &root))
     }
 
-    fn write(
-        &self,
-        open: &mut Open,
-        real: &Path,
-        was: State,
-        with_contents: bool,
+    /// Adds the entries for all beneath a folder, and says whether those are complete.
+    fn tree(
+        &mut self,
+        looker: &mut Looker<'_>,
+        folder: &Path,
+        entries: &mut Vec<Before>,
         notices: &mut Vec<Notice>,
-    ) -> Result<(), Error> {
-        let mut entries = Vec::new();
-        let mut whole = !was.is_folder();
-        if was.is_folder() && with_contents {
-            let mut tree = Tree::beneath(real, self.limits.folder_paths)?;
-            if tree.paths.len() > self.limits.folder_paths {
-                notices.push(Notice::TooBig(real.to_owned()));
-            } else {
-                whole = tree.closed.is_empty();
-                notices.extend(tree.closed.into_iter().map(Notice::Unreadable));
-                tree.paths.retain(|path| !open.has(path, false));
-                for path in &tree.paths {
-                    let was = State::at(path)?;
-                    let whole = !was.is_folder();
-                    entries.push(self.entry(open, path, was, whole, notices)?);
-                }
+    ) -> Result<bool, Error> {
+        let most = if self.is_inside() {
+            usize::MAX
+        } else {
+            self.limits.folder_paths
+        };
+        let terrain = looker.terrain;
+        let tree = looker.beneath(folder, most, &|path, _| terrain.is_rebuildable(path))?;
+        if tree.entries.len() > most {
+            notices.push(Notice::TooBig(folder.to_owned()));
+            return Ok(false);
+        }
+        for (path, was) in tree.entries {
+            if !self.draft(notices)?.has(&path, !was.is_folder()) {
+                let whole = !was.is_folder();
+                entries.push(self.entry(&path, was, whole, false, notices)?);
             }
         }
-        // A folder may have been kept before, without its contents.
-        let was = open.kept.get(real).map_or(was, |first| first.was.clone());
-        // It comes last, so that after a kill it is never taken for whole when it is not.
-        entries.push(self.entry(open, real, was, whole, notices)?);
-        // If a power cut takes the note of a new file, undo leaves that file, and nothing is lost.
-        let is_new = |entry: &Before| matches!(entry.was, State::Absent);
-        let durably = self.undoes.is_none() && !entries.iter().all(is_new);
-        let committed = open.commit(entries, durably);
-        committed.map_err(failed("write", &open.folder))
+        entries.extend(tree.skipped.into_iter().map(|(path, inode)| Before {
+            skipped: Some(inode),
+            ..Before::new(&path, State::Absent, false)
+        }));
+        let is_complete = tree.closed.is_empty();
+        notices.extend(tree.closed.into_iter().map(Notice::Unreadable));
+        Ok(is_complete)
     }
 
     fn entry(
-        &self,
-        open: &mut Open,
+        &mut self,
         path: &Path,
-        was: State,
+        now: State,
         whole: bool,
+        may_link: bool,
         notices: &mut Vec<Notice>,
     ) -> Result<Before, Error> {
-        let bytes = match &was {
-            State::File(file) => self.copy(open, path, file.size, notices)?,
-            _ => None,
-        };
-        let path = path.into();
-        Ok(Before {
-            path,
-            was,
-            bytes,
-            whole,
-        })
+        let size = now.file().map(|file| file.size).filter(|_| whole);
+        // Its attributes may have been kept before, without its contents.
+        let first = self.draft(notices)?.kept.get(path.as_os_str());
+        let mut entry = Before::new(path, first.map_or(now, |first| first.was.clone()), whole);
+        if let Some(size) = size {
+            let unkept = self.keep_contents(&mut entry, path, size, may_link, notices)?;
+            notices.extend(unkept.map(|notice| notice(path.to_owned())));
+        }
+        Ok(entry)
     }
 
-    fn copy(
-        &self,
-        open: &mut Open,
+    /// Gives the reason if they are not kept.
+    fn keep_contents(
+        &mut self,
+        entry: &mut Before,
         path: &Path,
         size: u64,
+        may_link: bool,
         notices: &mut Vec<Notice>,
-    ) -> Result<Option<(u64, u64)>, Error> {
-        let start = open
-            .bytes
-            .stream_position()
-            .map_err(failed("write", &open.folder))?;
-        let could_fit = size <= self.limits.file_bytes && start + size <= self.limits.total_bytes;
-        if could_fit && size > open.free {
-            open.free = room::evict(&super::folder(&self.host), self.limits, size, notices)?;
-        }
-        if !could_fit || size > open.free {
-            notices.push(Notice::TooBig(path.to_owned()));
-            return Ok(None);
-        }
-        let source = match state::open(path) {
-            Err(error) if error.kind() == ErrorKind::PermissionDenied => {
-                notices.push(Notice::Unreadable(path.to_owned()));
-                return Ok(None);
+    ) -> Result<Option<Unkept>, Error> {
+        let (limits, is_inside, is_of_undo) = (self.limits, self.is_inside(), self.is_of_undo);
+        let root = super::folder(&self.host);
+        let draft = self.draft(notices)?;
+        if size
+            > if may_link {
+                limits.total_bytes
+            } else {
+                limits.file_bytes
             }
-            source => source.map_err(failed("read", path))?,
-        };
-        match io::copy(&mut source.take(size), &mut open.bytes) {
-            Ok(length) => {
-                open.free -= length;
-                Ok(Some((start, length)))
-            }
-            Err(error) => {
-                // Half a copy would only keep a full disk full.
-                let _ = open.bytes.set_len(start);
-                let _ = open.bytes.seek(io::SeekFrom::Start(start));
-                Err(failed("keep a copy, for undo, of", path)(error))
+            || draft.size + size > limits.total_bytes
+        {
+            return Ok(Some(Notice::TooBig));
+        }
+        if size > draft.free && size < draft.too_many && !is_of_undo {
+            draft.free = room::evict(&root, limits, size, notices)?;
+            if size > draft.free {
+                draft.too_many = size;
             }
         }
+        if size > draft.free {
+            return Ok(Some(Notice::NoRoom));
+        }
+        entry.file = may_link.then(|| draft.link(path).ok()).flatten();
+        if let Some(name) = entry.file {
+            draft.last_linked = (!is_of_undo).then(|| draft.folder.join(name.to_string()));
+        } else if size > limits.file_bytes {
+            return Ok(Some(Notice::TooBig));
+        } else {
+            let copied = state::open(path).and_then(|source| {
+                match is_inside && size > MOST_BYTES_APPENDED {
+                    true => draft.copy(source).map(|name| entry.file = Some(name)),
+                    false => draft
+                        .append_copy(source, size)
+                        .map(|part| entry.bytes = Some(part)),
+                }
+            });
+            match copied {
+                Err(error) if error.kind() == ErrorKind::PermissionDenied => {
+                    return Ok(Some(Notice::Unreadable));
+                }
+                Err(_) if is_inside && !is_of_undo => return Ok(Some(Notice::NoRoom)),
+                copied => copied.map_err(failed("keep a copy, for undo, of", path))?,
+            }
+        }
+        (draft.size, draft.free) = (draft.size + size, draft.free - size);
+        Ok(None)
+    }
+
+    fn commit(&mut self, entries: Vec<Before>) -> Result<(), Error> {
+        // If a power cut takes the note of a new file, undo leaves that file, and nothing is lost.
+        let is_precious = !entries.iter().all(|entry| entry.was.is_absent());
+        let durably = is_precious && !self.is_of_undo && !self.is_inside();
+        let draft = self.draft(&mut Vec::new())?;
+        draft
+            .commit(entries, durably)
+            .map_err(|error| failed("write", &draft.folder)(error))
     }
 }
 
-impl Open {
-    fn create(id: u64, folder: &Path, header: &Header) -> io::Result<Self> {
-        let claim = File::open(folder)?;
-        claim.lock()?;
-        let mut options = OpenOptions::new();
-        options.read(true).write(true).create_new(true).mode(0o600);
-        let bytes = options.open(folder.join(BYTES))?;
-        let lines = options.append(true).open(folder.join(BEFORE))?;
-        lines::append(&lines, 0, &store::to_json(header))?;
-        claim.sync_all()?;
-        Ok(Self {
-            id,
-            folder: folder.to_owned(),
-            _pulse: Pulse::start(lines.try_clone()?)?,
-            lines,
-            bytes,
-            kept: HashMap::new(),
-            free: 0,
-            _claim: claim,
-        })
-    }
-
-    /// Whether the snapshot already tells what was at a path.
-    fn has(&self, path: &Path, with_contents: bool) -> bool {
-        let is_whole = |path| self.kept.get(path).is_some_and(|kept| kept.whole);
-        path.ancestors().any(is_whole) || (!with_contents && self.kept.contains_key(path))
-    }
-
-    fn commit(&mut self, entries: Vec<Before>, durably: bool) -> io::Result<()> {
-        if durably && entries.iter().any(|entry| entry.bytes.is_some()) {
-            self.bytes.sync_data()?;
-        }
-        let text: Vec<u8> = entries.iter().flat_map(store::to_json).collect();
-        lines::append(&self.lines, self.lines.metadata()?.len(), &text)?;
-        if durably {
-            self.lines.sync_data()?;
-        }
-        let by_path = |entry: Before| (entry.path.to_path(), entry);
-        self.kept.extend(entries.into_iter().map(by_path));
-        Ok(())
-    }
-}
+type Unkept = fn(PathBuf) -> Notice;

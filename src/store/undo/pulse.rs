@@ -3,7 +3,7 @@
 //! A killed writer cannot record what its command left. So while it lives it keeps touching a file,
 //! and whatever changed after the last touch is taken for someone else's work.
 
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
@@ -12,6 +12,9 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, SystemTime};
 
 const BEAT: Duration = Duration::from_millis(20);
+
+/// How long after the last touch the writer may still have lived, on a busy machine.
+const LATEST_BEAT: Duration = Duration::from_millis(80);
 
 /// Touches a file until it is dropped.
 #[derive(Debug)]
@@ -43,12 +46,20 @@ impl Drop for Pulse {
     }
 }
 
-/// Whether `path` last changed while the pulse on `touched` was going.
-pub fn changed_during(touched: &Path, path: &Path) -> bool {
-    let (Ok(pulse), Ok(found)) = (touched.metadata(), path.symlink_metadata()) else {
+/// Whether `path` was last written while the pulse on `touched` was going, and has not changed in
+/// any way since `last` was written, which may be the same file.
+pub fn changed_during(touched: &Path, last: &Path, path: &Path) -> bool {
+    let (Ok(pulse), Ok(last), Ok(found)) =
+        (touched.metadata(), last.metadata(), path.symlink_metadata())
+    else {
         return false;
     };
     let nanos = |seconds: i64, nanos: i64| i128::from(seconds) * 1_000_000_000 + i128::from(nanos);
-    let last_beat = nanos(pulse.mtime(), pulse.mtime_nsec());
-    nanos(found.ctime(), found.ctime_nsec()) <= last_beat + BEAT.as_nanos() as i128
+    let end =
+        |file: Metadata| nanos(file.mtime(), file.mtime_nsec()) + LATEST_BEAT.as_nanos() as i128;
+    let (changed, written) = (
+        nanos(found.ctime(), found.ctime_nsec()),
+        nanos(found.mtime(), found.mtime_nsec()),
+    );
+    changed.min(written) <= end(pulse) && changed <= end(last)
 }

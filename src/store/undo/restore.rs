@@ -1,22 +1,36 @@
-//! Putting a snapshot back.
+//! Putting a span back.
 //!
-//! Each step is atomic or can be done again, and the snapshot goes only at the end, so an undo that
+//! Each step is atomic or can be done again, and the snapshots go only at the end, so an undo that
 //! is killed is finished by running it again.
 
+use std::fs;
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use super::snapshot::{BEFORE, Survey};
-use super::state::State;
-use super::step::{self, Step};
-use super::{Journal, Notice, Snapshot, pulse, room};
+use super::look::Looker;
+use super::plan::Plan;
+use super::span::Span;
+use super::step::{Restorer, Step};
+use super::{Journal, Limits, Notice, Terrain, room};
 use crate::host::Host;
 use crate::host::paths::resolve_entry;
-use crate::store::{self, Error};
+use crate::store::{self, Error, failed};
 use crate::text::printable_path;
 
 const UNDOING: &str = "undoing";
 
-/// Why a snapshot was left alone.
+/// What to do about a path that somebody else has changed since.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Later {
+    /// Change nothing at all.
+    Stop,
+    /// Leave it as they made it, and put back the rest.
+    Spare,
+    /// Overwrite it. Also go on when the disk has no room for what is replaced.
+    Overwrite,
+}
+
+/// Why a span was left alone.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Obstacle {
     #[error("its command is still running, or it is being undone")]
@@ -34,105 +48,122 @@ pub struct Undone {
     pub removed: Vec<PathBuf>,
     /// Paths left as they are, because what was there had not been kept.
     pub not_kept: Vec<PathBuf>,
-    /// The snapshot of what this undo replaced. A file that the command moved out of the workspace
-    /// has no other copy.
+    /// Paths left as somebody else made them.
+    pub spared: Vec<PathBuf>,
+    /// The snapshot of what this undo replaced.
     pub replaced: Option<u64>,
 }
 
-/// Puts back all of a snapshot and removes it, or changes nothing and gives the obstacles. `force`
-/// overrides [`Obstacle::Changed`], and goes on when the disk has no room for what is replaced.
+/// Puts back a span, or changes nothing and gives the obstacles. Its snapshots are then removed,
+/// unless something was spared.
 pub fn undo(
     host: &Host,
-    snapshot: &Snapshot,
-    force: bool,
+    span: &Span,
+    later: Later,
+    terrain: Arc<dyn Terrain>,
+    limits: Limits,
 ) -> Result<Result<Undone, Vec<Obstacle>>, Error> {
-    let Some(_claim) = room::claim(&snapshot.folder)? else {
+    let claims = span.snapshots.iter().map(|it| room::claim(&it.folder));
+    let (Some(_claims), Some(newest)) = (
+        claims.collect::<Result<Option<Vec<_>>, _>>()?,
+        span.snapshots.last(),
+    ) else {
         return Ok(Err(vec![Obstacle::Busy]));
     };
-    let mut undone = Undone::default();
-    let left = snapshot.left()?;
-    let steps = steps(snapshot, left.as_ref())?.into_iter();
-    let (steps, not_kept): (Vec<_>, _) = steps.partition(Step::is_possible);
-    undone.not_kept = not_kept.into_iter().map(|step| step.path).collect();
-
-    let changed = changed_since(snapshot, left.as_ref(), &steps);
-    if !force && !changed.is_empty() {
-        return Ok(Err(changed));
+    let marker = newest.folder.join(UNDOING);
+    let mut restorer = Restorer::new(
+        newest.id,
+        span.snapshots
+            .iter()
+            .any(|it| it.header.workspace.is_none()),
+    );
+    let is_resumed = marker.exists();
+    for path in span
+        .earliest
+        .keys()
+        .filter(|path| is_resumed && resolve_entry(path) == **path)
+    {
+        store::remove(&restorer.draft(path))?;
     }
-    let mut replaced = Journal::for_undo(host, snapshot.id);
-    match keep_replaced(&mut replaced, &steps) {
+    let mut looker = Looker::new(&*terrain, u64::MAX);
+    let plan = Plan::new(span, &mut looker, later == Later::Spare, is_resumed)?;
+    if later == Later::Stop && !plan.changed.is_empty() {
+        return Ok(Err(plan
+            .changed
+            .into_iter()
+            .map(Obstacle::Changed)
+            .collect()));
+    }
+
+    let mut replaced = journal(host, span, terrain.clone()).with_limits(limits);
+    match keep_replaced(&mut replaced, &plan.steps) {
         Ok(lost) if lost.is_empty() => {}
         // What did fit is still worth having.
-        Err(_) if force => drop(replaced.sync()),
+        Err(_) if later == Later::Overwrite => drop(replaced.sync()),
         stopped => {
             replaced.abandon()?;
             return stopped.map(Err);
         }
     }
-    undone.replaced = replaced.id();
+    drop(looker);
 
-    store::replace(&snapshot.folder.join(UNDOING), b"")?;
-    step::apply(snapshot, &steps)?;
-    for step in steps {
-        match step.was {
-            State::Absent => undone.removed.push(step.path),
-            _ => undone.restored.push(step.path),
-        }
-    }
-    {
+    let spared = Vec::from_iter(
+        plan.changed
+            .iter()
+            .filter(|_| later == Later::Spare)
+            .cloned(),
+    );
+    store::replace(&marker, b"")?;
+    restorer.takes_files = spared.is_empty();
+    restorer.apply(span, &plan)?;
+    if spared.is_empty() {
         let _held = store::lock(&super::folder(host))?;
-        room::discard(&snapshot.folder)?;
+        (span.snapshots.iter()).try_for_each(|it| room::discard(&it.folder))?;
+    } else {
+        fs::remove_file(&marker).map_err(failed("remove", &marker))?;
     }
-    replaced.finish()?;
-    Ok(Ok(undone))
+    let (removed, restored): (Vec<_>, _) =
+        plan.steps.into_iter().partition(|it| it.was.is_absent());
+    let paths = |steps: Vec<Step>| Vec::from_iter(steps.into_iter().map(|step| step.path));
+    Ok(Ok(Undone {
+        restored: paths(restored),
+        removed: paths(removed),
+        not_kept: plan.not_kept,
+        spared,
+        replaced: replaced.finish()?.map(|finished| finished.id),
+    }))
 }
 
-/// The paths that are not as they were, parents first.
-fn steps(snapshot: &Snapshot, left: Option<&Survey>) -> Result<Vec<Step>, Error> {
-    if snapshot.folder.join(UNDOING).exists() {
-        for path in snapshot.paths().filter(|path| resolve_entry(path) == *path) {
-            store::remove(&step::draft(snapshot, path))?;
-        }
+/// The journal for what undoing `span` replaces.
+fn journal(host: &Host, span: &Span, terrain: Arc<dyn Terrain>) -> Journal {
+    let (oldest, more) = (&span.snapshots[0], span.snapshots.len() - 1);
+    let journal = Journal::new(
+        host,
+        match more {
+            0 => format!("pi-perm undo {}", oldest.id),
+            _ => format!("pi-perm undo {} and {more} more", oldest.id),
+        },
+    );
+    match span.workspace() {
+        // Undoing an undo makes the command's change again.
+        Some(project) => journal
+            .inside(&project, terrain)
+            .of_undo(Some(oldest.id).filter(|_| oldest.header.undoes.is_none())),
+        None => journal.of_undo(Some(oldest.id)),
     }
-    let mut steps = Vec::new();
-    for (path, now) in snapshot.survey()? {
-        let step = Step::new(snapshot, path, now)?;
-        let as_left = |left: &State| left.same(&step.now) && left.stamp() == step.now.stamp();
-        let restamped = step.now.stamp() != step.was.stamp()
-            && left
-                .and_then(|left| left.get(&step.path))
-                .is_some_and(as_left);
-        if restamped || step.differs() {
-            steps.push(step);
-        }
-    }
-    Ok(steps)
-}
-
-fn changed_since(snapshot: &Snapshot, left: Option<&Survey>, steps: &[Step]) -> Vec<Obstacle> {
-    let resumed = snapshot.folder.join(UNDOING).exists();
-    let is_as_left = |step: &&Step| match (left, &step.now) {
-        // What an interrupted undo leaves on its way.
-        (_, State::Absent | State::Folder { .. }) if resumed => true,
-        (Some(left), now) => now.same(left.get(&step.path).unwrap_or(&State::Absent)),
-        (None, State::Absent) => true,
-        (None, _) => pulse::changed_during(&snapshot.folder.join(BEFORE), &step.path),
-    };
-    let changed = steps.iter().filter(|step| !is_as_left(step));
-    Vec::from_iter(changed.map(|step| Obstacle::Changed(step.path.clone())))
 }
 
 fn keep_replaced(journal: &mut Journal, steps: &[Step]) -> Result<Vec<Obstacle>, Error> {
     let mut lost = Vec::new();
     for step in steps {
-        let kept = match step.must_clear() {
-            true => journal.before_change(&step.path)?,
-            false => journal.before_attributes(&step.path)?,
-        };
-        for notice in kept.notices {
-            if let Notice::TooBig(path) | Notice::Unreadable(path) = notice
-                && !step.keeps_contents
-            {
+        let whole = step.must_clear() || !(step.keeps_contents || step.now.is_folder());
+        let is_only_name = step.now.file().is_some_and(|file| file.links == 1);
+        let may_link = whole && is_only_name && !journal.terrain.is_open(&step.path, false);
+        for notice in journal
+            .keep(&step.path, step.now.clone(), whole, may_link)?
+            .notices
+        {
+            if let Notice::TooBig(path) | Notice::NoRoom(path) | Notice::Unreadable(path) = notice {
                 lost.push(Obstacle::WouldBeLost(path));
             }
         }

@@ -1,22 +1,21 @@
 //! A snapshot's files, and reading them back.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Take};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::state::{Name, State, Tree};
+use super::look::Survey;
+use super::state::{self, Name, State};
 use crate::store::{self, Error, Time, failed};
 
-pub(super) const VERSION: u32 = 1;
+/// Format 2 adds snapshots of the inside of a workspace, and the fields that they need.
+pub(super) const VERSION: u32 = 2;
 pub(super) const BEFORE: &str = "before.jsonl";
 pub(super) const BYTES: &str = "bytes";
-const LEFT: &str = "left.json";
-
-/// What is at each path.
-pub(super) type Survey = BTreeMap<PathBuf, State>;
+pub(super) const LEFT: &str = "left.json";
 
 /// What a snapshot is of.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -29,6 +28,8 @@ pub struct Header {
     /// Set when it holds what the undoing of that snapshot replaced.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub undoes: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) workspace: Option<Name>,
 }
 
 impl Header {
@@ -37,18 +38,106 @@ impl Header {
         let file = File::open(folder.join(BEFORE)).ok()?;
         serde_json::from_str(&BufReader::new(file).lines().next()?.ok()?).ok()
     }
+
+    /// The project folder of the workspace whose inside it is about. `None` if it is about the outside.
+    pub fn workspace(&self) -> Option<PathBuf> {
+        self.workspace.as_ref().map(Name::to_path)
+    }
 }
 
-/// What was at one path.
+/// What was at one path. A later line about a path replaces an earlier one.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(super) struct Before {
     pub path: Name,
     pub was: State,
-    /// Where a file's contents lie in [`BYTES`], and how long they are, if they were kept.
+    /// Where a file's contents lie in [`BYTES`], and how long they are, if they were kept there.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bytes: Option<(u64, u64)>,
-    /// Whether the snapshot names all that was beneath it, so that anything else there is new.
+    /// The name of the file that holds them otherwise.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file: Option<u64>,
+    /// Whether more than its attributes may have changed. The snapshot then names all that was
+    /// beneath it, so that anything else there is new.
     pub whole: bool,
+    /// The inode of a rebuildable folder that was moved along with one that is kept.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub skipped: Option<u64>,
+    /// Whether it turned out not to have changed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub dropped: bool,
+}
+
+impl Before {
+    pub fn new(path: &Path, was: State, whole: bool) -> Self {
+        Self {
+            path: path.into(),
+            was,
+            bytes: None,
+            file: None,
+            whole,
+            skipped: None,
+            dropped: false,
+        }
+    }
+
+    /// `folder` is the snapshot's.
+    pub fn contents(&self, folder: &Path) -> Option<Contents> {
+        let own = self
+            .file
+            .map(|name| Contents::of(folder.join(name.to_string())));
+        own.or(self.bytes.map(|part| Contents {
+            file: folder.join(BYTES),
+            part: Some(part),
+        }))
+    }
+}
+
+/// Where the contents of a file can be read.
+#[derive(Debug, Clone)]
+pub struct Contents {
+    file: PathBuf,
+    /// Start and length, unless they are all of the file.
+    part: Option<(u64, u64)>,
+}
+
+impl Contents {
+    pub fn of(file: PathBuf) -> Self {
+        Self { file, part: None }
+    }
+
+    /// The file that holds these contents and nothing else, if there is one.
+    pub fn own_file(&self) -> Option<&Path> {
+        self.part.is_none().then_some(&self.file)
+    }
+
+    pub fn open(&self) -> io::Result<Take<File>> {
+        let mut kept = state::open(&self.file)?;
+        let size = kept.metadata()?.len();
+        let (start, length) = self.part.unwrap_or((0, size));
+        if size < start.saturating_add(length) {
+            return Err(io::Error::other("the snapshot is damaged"));
+        }
+        kept.seek(SeekFrom::Start(start))?;
+        Ok(kept.take(length))
+    }
+
+    /// Whether a file starts with these contents. One that cannot be read does not.
+    pub(super) fn are_in(&self, path: &Path) -> io::Result<bool> {
+        let Ok(mut file) = state::open(path) else {
+            return Ok(false);
+        };
+        let mut kept = BufReader::with_capacity(64 << 10, self.open()?);
+        let mut found = Vec::new();
+        while let expected @ [_, ..] = kept.fill_buf()? {
+            found.clear();
+            (file.by_ref().take(expected.len() as u64)).read_to_end(&mut found)?;
+            if found != expected {
+                return Ok(false);
+            }
+            kept.consume(found.len());
+        }
+        Ok(true)
+    }
 }
 
 /// What one command changed.
@@ -58,6 +147,8 @@ pub struct Snapshot {
     pub header: Header,
     pub(super) folder: PathBuf,
     pub(super) before: BTreeMap<PathBuf, Before>,
+    /// See [`Before::skipped`].
+    pub(super) skipped: Vec<(PathBuf, u64)>,
 }
 
 impl Snapshot {
@@ -65,22 +156,29 @@ impl Snapshot {
     pub(super) fn load(root: &Path, id: u64) -> Result<Option<Self>, Error> {
         let folder = root.join(id.to_string());
         let file = folder.join(BEFORE);
-        let Some(header) = Header::read(&folder).filter(|header| header.version == VERSION) else {
+        let Some(header) = Header::read(&folder).filter(|header| header.version <= VERSION) else {
             return Ok(None);
         };
         let bytes = store::read(&file)?.unwrap_or_default();
-        let mut before = BTreeMap::new();
+        let (mut before, mut skipped) = (BTreeMap::new(), Vec::new());
         // A line that was cut short is of a path that had not changed yet.
         let lines = bytes.split_inclusive(|byte| *byte == b'\n').skip(1);
         for line in lines.filter(|line| line.ends_with(b"\n")) {
-            let entry: Before = parse(&file, line)?;
-            before.insert(entry.path.to_path(), entry);
+            let entry = serde_json::from_slice::<Before>(line).map_err(io::Error::from);
+            let entry = entry.map_err(failed("understand", &file))?;
+            let path = entry.path.to_path();
+            match entry.skipped {
+                Some(inode) => skipped.push((path, inode)),
+                None if entry.dropped => drop(before.remove(&path)),
+                None => drop(before.insert(path, entry)),
+            }
         }
         Ok((!before.is_empty()).then_some(Self {
             id,
             header,
             folder,
             before,
+            skipped,
         }))
     }
 
@@ -94,70 +192,25 @@ impl Snapshot {
         self.folder.join(LEFT).exists()
     }
 
-    /// The contents of a file that was kept, by [`Before::bytes`].
-    pub(super) fn contents(&self, (start, length): (u64, u64)) -> io::Result<Take<File>> {
-        let mut kept = File::open(self.folder.join(BYTES))?;
-        if kept.metadata()?.len() < start.saturating_add(length) {
-            return Err(io::Error::other("the snapshot is damaged"));
-        }
-        kept.seek(SeekFrom::Start(start))?;
-        Ok(kept.take(length))
-    }
-
-    /// What is now at each of [`paths`](Self::paths), and at whatever is new beneath them.
-    pub(super) fn survey(&self) -> Result<Survey, Error> {
-        let mut now = BTreeMap::new();
-        let mut walked = BTreeSet::new();
-        for (path, before) in &self.before {
-            if path.ancestors().any(|above| walked.contains(above)) {
-                now.entry(path.clone()).or_insert(State::Absent);
-                continue;
-            }
-            let state = State::at(path)?;
-            if before.whole && state.is_folder() {
-                for found in Tree::beneath(path, usize::MAX)?.paths {
-                    let state = State::at(&found)?;
-                    now.insert(found, state);
-                }
-                walked.insert(path.as_path());
-            }
-            now.insert(path.clone(), state);
-        }
-        Ok(now)
-    }
-
-    pub(super) fn record_left(&self) -> Result<(), Error> {
-        if self.is_finished() {
-            return Ok(());
-        }
-        let now = self.survey()?;
-        let named = now
-            .iter()
-            .map(|(path, state)| (Name::from(path.as_path()), state));
-        store::replace(
-            &self.folder.join(LEFT),
-            &store::to_json(&Vec::from_iter(named)),
-        )
-    }
-
-    /// What the command left, if it was seen to its end.
-    pub(super) fn left(&self) -> Result<Option<Survey>, Error> {
-        let Some(bytes) = store::read(&self.folder.join(LEFT))? else {
-            return Ok(None);
-        };
-        // A power cut can leave the file empty, which is no worse than a kill.
-        let named = serde_json::from_slice::<Vec<(Name, State)>>(&bytes).ok();
-        Ok(named.map(|named| {
-            named
-                .into_iter()
-                .map(|(name, state)| (name.to_path(), state))
-                .collect()
-        }))
+    /// What was at a path that the command changed, and its contents if they were kept.
+    pub fn earlier(&self, path: &Path) -> Option<(&State, Option<Contents>)> {
+        let before = self.before.get(path)?;
+        Some((&before.was, before.contents(&self.folder)))
     }
 }
 
-fn parse(file: &Path, line: &[u8]) -> Result<Before, Error> {
-    serde_json::from_slice(line)
-        .map_err(io::Error::from)
-        .map_err(failed("understand", file))
+/// What the command of the snapshot in `folder` left, if it was seen to its end.
+pub(super) fn read_left(folder: &Path) -> Result<Option<Survey>, Error> {
+    let bytes = store::read(&folder.join(LEFT))?.unwrap_or_default();
+    // A kill or a power cut can leave the file cut short, which is no worse than having none.
+    let named = serde_json::from_slice::<Vec<(Name, State)>>(&bytes).ok();
+    let by_path = |(name, state): (Name, State)| (name.to_path(), state);
+    Ok(named.map(|named| named.into_iter().map(by_path).collect()))
+}
+
+pub(super) fn left_as_json(left: &Survey) -> Vec<u8> {
+    let named = left
+        .iter()
+        .map(|(path, state)| (Name::from(path.as_path()), state));
+    store::to_json(&Vec::from_iter(named))
 }

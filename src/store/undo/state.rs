@@ -1,20 +1,15 @@
 //! What is at a path, in a form that can be stored and compared.
 
 use std::ffi::OsString;
-use std::fs::{self, File, Metadata, OpenOptions};
-use std::io::{self, ErrorKind, Read};
+use std::fs::{self, File, Metadata, OpenOptions, Permissions};
+use std::io::{self, ErrorKind};
 use std::os::unix::ffi::OsStringExt;
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use super::attributes::Attributes;
-use crate::host::paths::resolve_entry;
-use crate::store::{Error, digest, failed, unless_absent};
-
-/// Larger files are known by size and time, so that a big download is not read all over again.
-const MOST_BYTES_HASHED: u64 = 4 << 20;
 
 /// A path in JSON: text, or bytes if it is not UTF-8.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -65,25 +60,21 @@ pub struct FileState {
     pub mode: u32,
     pub owner: (u32, u32),
     pub inode: u64,
+    /// How many names it has. Format 1 does not say.
+    #[serde(default)]
+    pub links: u64,
     pub size: u64,
     /// Seconds and nanoseconds.
     pub modified: (i64, i64),
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hash: Option<String>,
     #[serde(default)]
     pub attributes: Attributes,
 }
 
 impl State {
-    /// What is at a real path now. Nothing is at a path that leads through a symlink.
-    pub fn at(path: &Path) -> Result<Self, Error> {
-        let look = || match unless_absent(path.symlink_metadata())? {
-            Some(found) if resolve_entry(path) == path => Self::from_metadata(path, &found),
-            _ => Ok(Self::Absent),
-        };
-        look().map_err(failed("look at", path))
-    }
-
-    fn from_metadata(path: &Path, found: &Metadata) -> io::Result<Self> {
+    /// What `found` describes, with no hash and no extended attributes.
+    pub(super) fn plain(path: &Path, found: &Metadata) -> io::Result<Self> {
         let (mode, owner) = (found.mode() & 0o7777, (found.uid(), found.gid()));
         Ok(if found.is_symlink() {
             let target = fs::read_link(path)?.as_path().into();
@@ -92,7 +83,7 @@ impl State {
             Self::Folder {
                 mode,
                 owner,
-                attributes: Attributes::of(path),
+                attributes: Attributes::default(),
             }
         } else if found.is_file() {
             Self::File(FileState {
@@ -101,14 +92,23 @@ impl State {
                 inode: found.ino(),
                 size: found.len(),
                 modified: (found.mtime(), found.mtime_nsec()),
-                hash: (found.len() <= MOST_BYTES_HASHED)
-                    .then(|| hash(path).ok())
-                    .flatten(),
-                attributes: Attributes::of(path),
+                links: found.nlink(),
+                hash: None,
+                attributes: Attributes::default(),
             })
         } else {
             Self::Special
         })
+    }
+
+    /// The same, with the extended attributes of what is at `path`.
+    pub(super) fn with_attributes(mut self, path: &Path) -> Self {
+        if let Self::File(FileState { attributes, .. }) | Self::Folder { attributes, .. } =
+            &mut self
+        {
+            *attributes = Attributes::of(path);
+        }
+        self
     }
 
     /// Whether the two are the same but for their [stamps](Self::stamp).
@@ -145,6 +145,17 @@ impl State {
     pub fn is_folder(&self) -> bool {
         matches!(self, Self::Folder { .. })
     }
+
+    pub fn is_absent(&self) -> bool {
+        matches!(self, Self::Absent)
+    }
+
+    pub fn file(&self) -> Option<&FileState> {
+        match self {
+            Self::File(file) => Some(file),
+            _ => None,
+        }
+    }
 }
 
 impl FileState {
@@ -156,51 +167,21 @@ impl FileState {
     }
 }
 
-/// Opens a file to read it, even if a link or a pipe has just been put in its place.
+/// Opens a file to read it, even if a link or a pipe has just been put in its place, or its mode
+/// keeps its owner out.
 pub fn open(path: &Path) -> io::Result<File> {
     let flags = libc::O_NOFOLLOW | libc::O_NONBLOCK;
-    OpenOptions::new().read(true).custom_flags(flags).open(path)
-}
-
-fn hash(path: &Path) -> io::Result<String> {
-    let mut bytes = Vec::new();
-    open(path)?
-        .take(MOST_BYTES_HASHED)
-        .read_to_end(&mut bytes)?;
-    Ok(digest(&[&bytes]))
-}
-
-/// What lies beneath a folder.
-#[derive(Debug, Default)]
-pub struct Tree {
-    pub paths: Vec<PathBuf>,
-    /// The folders that could not be listed.
-    pub closed: Vec<PathBuf>,
-}
-
-impl Tree {
-    /// Follows no symlink, and stops soon after it has found more than `most` paths.
-    pub fn beneath(root: &Path, most: usize) -> Result<Self, Error> {
-        let mut tree = Self::default();
-        let mut folders = vec![root.to_owned()];
-        while let Some(folder) = folders.pop().filter(|_| tree.paths.len() <= most) {
-            let mut list = || -> io::Result<()> {
-                for entry in fs::read_dir(&folder)? {
-                    let entry = entry?;
-                    if entry.metadata()?.is_dir() {
-                        folders.push(entry.path());
-                    }
-                    tree.paths.push(entry.path());
-                }
-                Ok(())
-            };
-            match list() {
-                Err(error) if error.kind() == ErrorKind::PermissionDenied => {
-                    tree.closed.push(folder)
-                }
-                listed => drop(unless_absent(listed).map_err(failed("list", &folder))?),
-            }
+    let open = || OpenOptions::new().read(true).custom_flags(flags).open(path);
+    open().or_else(|error| {
+        let mode = path.symlink_metadata()?.mode();
+        let set = |mode| fs::set_permissions(path, Permissions::from_mode(mode));
+        if error.kind() != ErrorKind::PermissionDenied
+            || mode & 0o400 != 0
+            || set(mode | 0o400).is_err()
+        {
+            return Err(error);
         }
-        Ok(tree)
-    }
+        let opened = open();
+        set(mode).and(opened)
+    })
 }

@@ -18,6 +18,7 @@ use super::target::{Target, own_path};
 use super::{Answer, DONE, Guard};
 use crate::policy::access::Region;
 use crate::sandbox::linux::sys;
+use crate::store::undo;
 
 const MOST_XATTR_BYTES: usize = 1 << 16;
 
@@ -73,7 +74,7 @@ impl Guard {
             if !target.is_nameless() {
                 guard.may_change(&target, guard.is_harmless_attribute(&target, change))?;
                 guard.keep_surveyable(&target, change, xattr.as_ref())?;
-                guard.remember_attributes(&target.path)?;
+                guard.remember(&target, undo::Change::Attributes)?;
             }
             // The file may be about to be executed, which fails while the guard has it open.
             guard.copies.wait_for(&target);

@@ -15,6 +15,7 @@ use super::{Answer, DONE, Guard};
 use crate::host::paths::within;
 use crate::policy::Permit;
 use crate::policy::access::{Barrier, Op};
+use crate::store::undo::Change;
 
 /// What is about to appear at a path.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -105,7 +106,7 @@ impl Guard {
             if anchor == Some(&target.path) && !guard.is_harmless_to_remove(&target.path) {
                 return Err(guard.anchored(&target.path, &target.path));
             }
-            guard.remember(&target.path)?;
+            guard.remember(&target, Change::Removal)?;
             let (folder, name) = target.entry()?;
             unlinkat(folder, name.as_c_str(), flag)?;
             guard.git.forget(&target.path);
@@ -157,7 +158,7 @@ impl Guard {
             return Err(self.anchored(path, anchor));
         }
         self.keep_repositories_inert(target, new)?;
-        self.remember(path)?;
+        self.remember(target, Change::Removal)?;
         // Another thread may open the new file before this one has got any further.
         if target.stat.is_none() {
             self.access().note_made(path);
@@ -168,7 +169,7 @@ impl Guard {
     /// Notes that the command has put something at `path`, which is therefore no secret from it.
     pub(super) fn arrived(&self, path: &Path) {
         self.access().note_made(path);
-        self.git.note_made(&self.access().places, path, self.caller);
+        self.git.note_made(&self.access().places, path);
     }
 
     pub(super) fn may_remove(&self, target: &Target) -> Result<()> {

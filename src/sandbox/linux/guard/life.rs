@@ -249,7 +249,7 @@ impl Life {
             }
             if !has_children && shared.pool.is_idle() {
                 // The supervisor waits for this process, which has nothing else to tidy.
-                self.guard.finish_snapshot();
+                shared.finish_snapshots(false);
                 sys::exit(0);
             }
         }
@@ -302,7 +302,7 @@ impl Life {
         let lingers = has_children || !self.finish_calls();
         if status.is_some() || !has_children {
             self.hear_proxy();
-            self.guard.settle();
+            self.guard.settle(lingers);
         }
         if let Some(status) = status
             && let Some(mut channel) = channel.take()
@@ -330,6 +330,7 @@ impl Shared {
     fn needs_tending(&self) -> bool {
         !self.pool.is_quiet()
             || !self.waits.is_empty()
+            || self.has_job_snapshot()
             || self.sockets.lock().keeps_any()
             || self.retries.as_ref().is_some_and(|it| it.keeps_any())
     }
@@ -337,6 +338,7 @@ impl Shared {
     /// Looks after what the kernel sends no word of.
     fn tend(&'static self) {
         self.tend_pool();
+        self.tend_snapshots();
         self.watch_waits();
         self.sockets.lock().let_go();
         self.retries.iter().for_each(|it| it.forget_the_dead());
@@ -345,11 +347,11 @@ impl Shared {
 
 impl Guard {
     /// Finishes whatever was waiting for the command's next step.
-    fn settle(&mut self) {
+    fn settle(&mut self, has_jobs: bool) {
         self.settle_pointers();
         self.settle_checkouts(None);
         self.report_drafts();
-        self.finish_snapshot();
+        self.finish_snapshots(has_jobs);
     }
 }
 

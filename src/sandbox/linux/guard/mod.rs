@@ -162,6 +162,15 @@ impl Guard {
         {
             return Err(Barrier::Secret);
         }
+        // A removed file that has a name all the same may have it in a snapshot, which must not change.
+        let is_in_workspace = |path| self.access().places.region(path) == Region::Workspace;
+        if op == Op::Write
+            && !target.is_nameless()
+            && target.former_path().is_some_and(is_in_workspace)
+            && !target.path.exists()
+        {
+            return Err(Barrier::State);
+        }
         self.access().check(&target.path, op)
     }
 

@@ -26,6 +26,7 @@ use crate::host::paths::{is_out_of_reach, name_matches};
 use crate::policy::Permit;
 use crate::policy::access::{Barrier, Op, Region, Secrets, Zone};
 use crate::sandbox::linux::{Kernel, sys};
+use crate::store::undo::Change;
 
 type Name<'a> = (BorrowedFd<'a>, &'a CStr);
 type Job = Box<dyn FnOnce() + Send>;
@@ -136,6 +137,7 @@ impl Guard {
             }
             guard.may_carry(&from.path, from.is(libc::S_IFSOCK))?;
             guard.admit(&to, kind_of(&from))?;
+            guard.remember_link(&from);
             guard.mover.link(&from, &to)?;
             guard.arrived(&to.path);
             Ok(DONE)
@@ -192,14 +194,16 @@ impl Guard {
             self.keep_anchors(&to.path, &from.path)?;
             self.admit(to, New::Tree)?;
             carried = self.inspect(&from.path, &from.path, &to.path)?;
+            self.remember(from, Change::Contents)?;
         } else {
+            // In this order, so that what is replaced can be kept without a copy.
+            self.remember(from, Change::Contents)?;
             self.admit(to, kind_of(from))?;
             let has_other_names = from.stat.is_some_and(|stat| stat.st_nlink > 1);
             if has_other_names && !self.may_share_inode(&from.path, &to.path) {
                 return Err(Errno::EXDEV);
             }
         }
-        self.remember(&from.path)?;
         Ok(carried)
     }
 
@@ -241,6 +245,7 @@ impl Guard {
             return self.mover.rename(to, from, flags_to_undo).and(Err(errno));
         }
         self.git.forget(&from.path);
+        self.remember_move(from, to);
         arrivals.iter().for_each(|path| self.arrived(path));
         Ok(())
     }

@@ -1,6 +1,5 @@
 //! Opening files, terminals and FIFOs for the command.
 
-use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -23,13 +22,11 @@ use crate::host::paths::{name_listed, names, within};
 use crate::policy::access::{Barrier, Op, Secrets, lists, toolchains};
 use crate::sandbox::linux::layout::Reads;
 use crate::sandbox::linux::sys;
+use crate::store::undo::Change;
 
 const DEV_TTY: u64 = makedev(5, 0);
 const DEV_PTMX: u64 = makedev(5, 2);
 const PTS_MAJOR: u64 = 136;
-
-/// What the kernel appends to the path of a file that has been removed.
-const DELETED: &[u8] = b" (deleted)";
 
 impl Guard {
     pub(super) fn open(&mut self, call: &Call, at: At, flags: i32, mode: Mode) -> Result<Answer> {
@@ -217,7 +214,7 @@ impl Guard {
     /// pnpm and uv link dependencies to a store that other projects share, so such a file is first
     /// replaced with a copy.
     fn prepare_to_write(&self, file: &Target) -> Result<()> {
-        self.remember(&file.path)?;
+        self.remember(file, Change::Contents)?;
         let is_dependency = |name| name_listed(&lists().dependency_folders, name);
         if file.stat.is_none_or(|stat| stat.st_nlink < 2) || !names(&file.path).any(is_dependency) {
             return Ok(());
@@ -240,6 +237,7 @@ impl Guard {
         flags.intersects(OFlag::O_ACCMODE)
             && !flags.contains(OFlag::O_TMPFILE)
             && !target.is(libc::S_IFIFO)
+            && !self.undo.must_see(target)
             && direct.any(|root| within(&target.path, &root.path))
     }
 
@@ -247,14 +245,14 @@ impl Guard {
         if self.is_own(target, op) {
             return Ok(());
         }
-        let removed = target.path.as_os_str().as_bytes().strip_suffix(DELETED);
+
         let answer = self
             .check(target, op)
-            .and_then(|()| match removed.map(OsStr::from_bytes) {
-                Some(path) if Secrets::has_secret_name(&self.access().places, path.as_ref()) => {
+            .and_then(|()| match target.former_path() {
+                Some(path) if Secrets::has_secret_name(&self.access().places, path) => {
                     Err(Barrier::Secret)
                 }
-                Some(path) => self.access().check(path.as_ref(), op),
+                Some(path) => self.access().check(path, op),
                 None => Ok(()),
             });
         answer.map_err(|barrier| self.barred(&target.path, op, &barrier))

@@ -6,7 +6,7 @@ use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::fchown;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use nix::Result;
 use nix::errno::Errno;
@@ -91,6 +91,16 @@ impl Target {
     /// Whether it is in no folder: a pipe, a socket, or a file that has been removed.
     pub fn is_nameless(&self) -> bool {
         self.path.is_relative() || self.stat.is_some_and(|stat| stat.st_nlink == 0)
+    }
+
+    /// The path that it had, if it is reached through a descriptor and that name has been removed.
+    pub fn former_path(&self) -> Option<&Path> {
+        let path = self
+            .path
+            .as_os_str()
+            .as_bytes()
+            .strip_suffix(b" (deleted)")?;
+        matches!(self.handle, Handle::Object(_)).then(|| OsStr::from_bytes(path).as_ref())
     }
 
     /// Whether the path ended in `.` or `..`, or was the root.

@@ -19,6 +19,7 @@ use crate::policy::git::{self, Role};
 use crate::sandbox::linux::guard::locking::News;
 use crate::sandbox::linux::guard::target::{Target, own_path};
 use crate::sandbox::linux::guard::{Guard, errno};
+use crate::store::undo::Change;
 
 /// A `.git` file that git is writing to a stand-in.
 pub struct Pointer {
@@ -60,7 +61,8 @@ impl Guard {
             .lock()
             .entry(to.path.clone())
             .or_insert(old);
-        self.remember(&to.path)?;
+        self.remember(from, Change::Contents)?;
+        self.remember(to, Change::Contents)?;
         // The lock must stand until the config has been replaced.
         write_fresh(
             to,
@@ -87,7 +89,7 @@ impl Guard {
             && self.access().check_apart_from_git(&target.path).is_ok();
         stages.then(|| {
             let stand_in = memfd_create("git pointer", MFdFlags::MFD_CLOEXEC)?;
-            self.remember(&target.path)?;
+            self.remember(target, Change::Contents)?;
             if role == Role::CommonDir {
                 write_fresh(target, git::COMMON_DIR, 0o644)?;
             } else {
@@ -114,9 +116,8 @@ impl Guard {
             if installed.is_err() {
                 // Git believes that it has written the file. Without it, the commands that follow
                 // would work on the repository around this folder.
-                self.log.mark_incomplete();
                 self.unsafe_for_git(&pointer.place.path, git::Unsafe::Pointer);
-                self.stop(pointer.writer);
+                self.stop_git(pointer.writer);
             }
         }
     }

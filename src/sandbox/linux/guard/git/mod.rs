@@ -18,7 +18,6 @@ use super::Guard;
 use super::attributes::Change;
 use super::entries::New;
 use super::target::Target;
-use crate::host::paths::names;
 use crate::policy::access::Places;
 use crate::policy::git::{self, Role};
 
@@ -37,17 +36,12 @@ pub struct Progress {
     linked: Mutex<Vec<(PathBuf, PathBuf)>>,
     /// The protected files that git is checking out in those.
     checkouts: Mutex<Vec<worktrees::Checkout>>,
-    /// The last process to put a file in a work tree.
-    last_writer: Mutex<Option<Pid>>,
     /// The git folders of the workspace's roots.
     of_roots: OnceLock<Vec<PathBuf>>,
 }
 
 impl Progress {
-    pub fn note_made(&self, places: &Places, path: &Path, by: Pid) {
-        if !names(path).any(|name| name == ".git") {
-            *self.last_writer.lock() = Some(by);
-        }
+    pub fn note_made(&self, places: &Places, path: &Path) {
         if matches!(
             places.git_role(path),
             Some((Role::ConfigLock | Role::DotGit, _))
@@ -95,7 +89,7 @@ impl Guard {
     }
 
     /// Git passes over a file that it cannot replace, changes branch all the same and reports
-    /// success. Stopped before it has written any other, it can simply be run again with a grant.
+    /// success. So it is stopped, and can be run again with a grant.
     pub(super) fn stop_checkout(&self) {
         let is_locked = |git_dir: &PathBuf| git_dir.join("index.lock").exists();
         if !self.caller_is_one_of(&["git"]) {
@@ -105,13 +99,13 @@ impl Guard {
         if !self.roots_git_dirs().iter().any(is_locked) {
             return;
         }
-        let notice = if *self.git.last_writer.lock() == Some(self.caller) {
-            "git went on without a file that it may not change: once it may, `git restore` finishes the job"
-        } else {
-            self.stop(self.caller);
-            "git was stopped at a file that it may not change. `git status` shows whether it had removed others"
-        };
-        self.log.notice(notice.into());
+        self.stop_git(self.caller);
+    }
+
+    /// Ends a git that is in the middle of its work. The workspace is put back once the command has ended.
+    fn stop_git(&self, git: Pid) {
+        self.log.mark_cut_short();
+        self.stop(git);
     }
 
     fn repository<'a>(&self, git_dir: &'a Path) -> git::Repository<'a> {

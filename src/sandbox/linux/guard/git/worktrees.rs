@@ -21,6 +21,7 @@ use crate::policy::access::{Barrier, Op};
 use crate::policy::git;
 use crate::sandbox::linux::guard::target::{Target, own_path};
 use crate::sandbox::linux::guard::{Guard, errno};
+use crate::store::undo::Change;
 
 pub struct Checkout {
     path: PathBuf,
@@ -68,7 +69,7 @@ impl Guard {
         let mode = original.metadata().ok()?.mode();
         Some((|| {
             let stand_in = memfd_create("checkout", MFdFlags::MFD_CLOEXEC)?;
-            self.remember(&target.path)?;
+            self.remember(target, Change::Contents)?;
             write_fresh(target, &contents, mode)?;
             self.git.checkouts.lock().push(Checkout {
                 path: target.path.clone(),
@@ -92,7 +93,7 @@ impl Guard {
             let reason = "git's hooks obey it, and it differs from the one in the workspace";
             self.log.fail(permit, reason, true);
             if let Some(writer) = writer {
-                self.stop(writer);
+                self.stop_git(writer);
             }
         }
     }

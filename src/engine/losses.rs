@@ -1,0 +1,115 @@
+//! Noticing that a command removed something that only undo can bring back.
+
+use std::collections::{HashMap, HashSet};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use crate::host::paths::names;
+use crate::policy::git::{self, Objects};
+use crate::store::undo::{Contents, Finished, Name, Removed, Span};
+
+/// A larger file is not looked for among git's objects.
+const MOST_BYTES: u64 = 16 << 20;
+
+/// One line, if the span removed history or files that git does not have.
+pub fn describe(span: &Span, finished: &Finished) -> Option<String> {
+    let moved = HashSet::<PathBuf>::from_iter(finished.moved.iter().map(Name::to_path));
+    let (of_git, files): (Vec<_>, Vec<_>) = span
+        .removed()
+        .filter(|it| moved.is_empty() || !it.path.ancestors().any(|path| moved.contains(path)))
+        .partition(|it| names(it.path).any(|name| name == ".git"));
+    let mut repositories = Repositories::default();
+    let files = files.iter().filter(|file| !repositories.have(file)).count();
+    let what = match (has_lost_history(&of_git), files) {
+        (false, 0) => return None,
+        (true, 0) => "git history".to_owned(),
+        (history, count) => {
+            let (history, plural) = (
+                if history { "git history and " } else { "" },
+                if count > 1 { "s" } else { "" },
+            );
+            format!("{history}{count} file{plural} that git does not have")
+        }
+    };
+    let id = span.snapshots[0].id;
+    Some(format!(
+        "pi-perm: this command removed {what}. To get that back, the user can run: pi-perm undo {id}"
+    ))
+}
+
+/// Whether a repository is gone, or has lost an object. Repacking loses none.
+fn has_lost_history(removed: &[Removed<'_>]) -> bool {
+    let mut stores = HashMap::new();
+    removed.iter().any(|file| {
+        let Some(objects) = file
+            .path
+            .ancestors()
+            .nth(2)
+            .filter(|it| it.ends_with("objects"))
+        else {
+            let is_named = |it: &Path| it.ends_with(".git") && !git::is_repository(it);
+            return file.path.ancestors().skip(1).any(is_named);
+        };
+        let store = stores
+            .entry(objects)
+            .or_insert_with(|| Objects::of(objects.parent()?));
+        store
+            .as_ref()
+            .is_none_or(|store| match file.path.extension() {
+                Some(kind) if kind == "idx" => {
+                    copy(&file.contents).is_ok_and(|it| store.lacks_any_in(it.path()))
+                }
+                _ => store.lacks_loose(file.path),
+            })
+    })
+}
+
+fn copy(contents: &Contents) -> io::Result<tempfile::NamedTempFile> {
+    let mut copy = tempfile::NamedTempFile::new()?;
+    io::copy(&mut contents.open()?, &mut copy).map(|_| copy)
+}
+
+/// The repositories around the removed files, by work tree.
+#[derive(Default)]
+struct Repositories<'a> {
+    around: HashMap<&'a Path, Option<&'a Path>>,
+    opened: HashMap<&'a Path, Repository>,
+}
+
+struct Repository {
+    /// Each tracked file, with the size and time that it had when git stored it.
+    stored: HashSet<(PathBuf, (u64, (i64, i64)))>,
+    objects: Option<Objects>,
+}
+
+impl<'a> Repositories<'a> {
+    fn have(&mut self, file: &Removed<'a>) -> bool {
+        let folder = file.path.parent().unwrap_or(file.path);
+        let find = || folder.ancestors().find(|it| it.join(".git").exists());
+        let Some(tree) = *self.around.entry(folder).or_insert_with(find) else {
+            return false;
+        };
+        let repository = self.opened.entry(tree).or_insert_with(|| {
+            let mut stored = HashSet::new();
+            git::for_each_entry(tree, |path, stamp| {
+                drop(stored.insert((tree.join(path), stamp)))
+            });
+            let objects = git::git_dir_of(tree).and_then(|(_, store)| Objects::of(&store));
+            Repository { stored, objects }
+        });
+        let has_blob = |objects: &Objects| {
+            let mut bytes = Vec::new();
+            let read = file
+                .contents
+                .open()
+                .and_then(|mut it| it.read_to_end(&mut bytes));
+            read.is_ok() && objects.has_blob(&bytes)
+        };
+        repository.objects.as_ref().is_some_and(|objects| {
+            repository
+                .stored
+                .contains(&(file.path.to_owned(), (file.size, file.modified)))
+                || (file.size <= MOST_BYTES && has_blob(objects))
+        })
+    }
+}
