@@ -14,7 +14,7 @@ use std::time::{Duration, SystemTime};
 use pi_perm::internals::approval::grants::{Binding, SESSION_LIFE, Store, Terms};
 use pi_perm::internals::host::Host;
 use pi_perm::internals::policy::{Kind, Permit};
-use pi_perm::internals::store::undo::{Journal, Limits};
+use pi_perm::internals::store::undo::Journal;
 use serde_json::Value;
 
 use shared::common::{Fixture, finish};
@@ -183,10 +183,9 @@ fn undoing(pair: &Pair, script: &str, has_run: fn(&Home) -> bool) {
     });
 }
 
-/// Each of 100 files. The larger size is as many as are ever kept.
+/// Each of 100 files.
 fn snapshots(pair: Pair) {
     pair.prepare(|it| {
-        assert!(it.size <= Limits::default().snapshots);
         (0..100).for_each(|n| drop(it.data(n)));
         for _ in 0..it.size {
             let mut journal = Journal::new(&it.host(), "rm -r ~/data");
@@ -197,8 +196,8 @@ fn snapshots(pair: Pair) {
     pair.starts();
     pair.run(&["undo", "--list"]);
     let newest = |it: &Home| {
-        let last = it.fixture.read(&format!("{STATE}/undo/.last"));
-        last.trim().to_owned()
+        let ledger = it.fixture.read(&format!("{STATE}/undo/.ledger"));
+        serde_json::from_str::<serde_json::Value>(&ledger).unwrap()["last"].to_string()
     };
     let change = |it: &Home| {
         let script = "echo more >> ~/data/0";

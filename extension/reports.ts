@@ -25,7 +25,7 @@ const REPORTS: Record<string, Report> = {
   "outside-writes": {
     title: "Changes outside the workspace",
     description: "List changes outside the workspace that can be undone",
-    forms: { "": ["undo", "--list"] },
+    forms: { "": ["undo", "--list", "--outside"] },
   },
 };
 

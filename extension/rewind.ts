@@ -112,7 +112,7 @@ export function offerRewind(pi: ExtensionAPI, session: Session): void {
     const first = branch[branch.findIndex(({ id }) => id === entry?.id) + (keepsIt ? 1 : 0)];
     const ids = first ? since(await ownSnapshots(ctx), Date.parse(first.timestamp)) : [];
     const report = ids.length > 0 && (await confirm(ctx, ids, "Take back what the agent changed after that point?"));
-    if (report) tell(ctx, report);
+    if (report) await session.dialogs.report(ctx, "Undo", report);
   }
 
   pi.on("session_before_fork", async ({ entryId, position }, ctx) => {

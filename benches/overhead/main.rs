@@ -7,6 +7,7 @@
 mod peers;
 #[path = "../shared/mod.rs"]
 mod shared;
+mod undo;
 mod work;
 
 use std::io::{Read, Write};
@@ -109,6 +110,9 @@ fn main() {
             peers: Vec::new(),
         }
         .row(&small, "proxy: 1 GiB download", &download, "");
+    }
+    if bench.wants(undo::NAME) {
+        undo::run();
     }
 }
 

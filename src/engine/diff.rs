@@ -190,6 +190,9 @@ fn as_text(
             let mut bytes = Vec::new();
             let read = contents.map(|it| it.open()?.take(MOST_BYTES).read_to_end(&mut bytes));
             read.and_then(Result::ok).ok_or(missing)?;
+            if memchr::memmem::find(&bytes, b"PRIVATE KEY-----").is_some() {
+                return Err("it holds a private key");
+            }
             String::from_utf8(bytes)
                 .ok()
                 .filter(|it| !it.contains('\0'))

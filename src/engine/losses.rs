@@ -18,8 +18,19 @@ pub fn describe(span: &Span, finished: &Finished) -> Option<String> {
         .removed()
         .filter(|it| moved.is_empty() || !it.path.ancestors().any(|path| moved.contains(path)))
         .partition(|it| names(it.path).any(|name| name == ".git"));
+    let of_git = Vec::from_iter(of_git.into_iter().filter(|it| it.successor.is_none()));
+    // A file that is edited and then committed has not been discarded.
+    let may_discard = !span.adds_objects();
+    let files = Vec::from_iter(
+        files
+            .into_iter()
+            .filter(|it| may_discard || it.successor.is_none()),
+    );
     let mut repositories = Repositories::default();
-    let files = files.iter().filter(|file| !repositories.have(file)).count();
+    let files = files
+        .iter()
+        .filter(|file| repositories.is_lost(file))
+        .count();
     let what = match (has_lost_history(&of_git), files) {
         (false, 0) => return None,
         (true, 0) => "git history".to_owned(),
@@ -78,21 +89,22 @@ struct Repositories<'a> {
 
 struct Repository {
     /// Each tracked file, with the size and time that it had when git stored it.
-    stored: HashSet<(PathBuf, (u64, (i64, i64)))>,
+    stored: HashSet<(PathBuf, git::Stamp)>,
     objects: Option<Objects>,
 }
 
 impl<'a> Repositories<'a> {
-    fn have(&mut self, file: &Removed<'a>) -> bool {
+    /// An overwritten file is lost only if git has put its own version in its place, as `git restore` does.
+    fn is_lost(&mut self, file: &Removed<'a>) -> bool {
         let folder = file.path.parent().unwrap_or(file.path);
         let find = || folder.ancestors().find(|it| it.join(".git").exists());
         let Some(tree) = *self.around.entry(folder).or_insert_with(find) else {
-            return false;
+            return file.successor.is_none();
         };
         let repository = self.opened.entry(tree).or_insert_with(|| {
             let mut stored = HashSet::new();
             git::for_each_entry(tree, |path, stamp| {
-                drop(stored.insert((tree.join(path), stamp)))
+                stored.insert((tree.join(path), stamp));
             });
             let objects = git::git_dir_of(tree).and_then(|(_, store)| Objects::of(&store));
             Repository { stored, objects }
@@ -105,11 +117,10 @@ impl<'a> Repositories<'a> {
                 .and_then(|mut it| it.read_to_end(&mut bytes));
             read.is_ok() && objects.has_blob(&bytes)
         };
-        repository.objects.as_ref().is_some_and(|objects| {
-            repository
-                .stored
-                .contains(&(file.path.to_owned(), (file.size, file.modified)))
-                || (file.size <= MOST_BYTES && has_blob(objects))
-        })
+        let is_stored = |stamp| repository.stored.contains(&(file.path.to_owned(), stamp));
+        let is_in = |objects| {
+            is_stored((file.size, file.modified)) || (file.size <= MOST_BYTES && has_blob(objects))
+        };
+        file.successor.is_none_or(is_stored) && !repository.objects.as_ref().is_some_and(is_in)
     }
 }

@@ -1,13 +1,17 @@
 //! Taking back what commands changed.
 
 use std::path::{Path, PathBuf};
+use std::thread;
+use std::time::{Duration, Instant};
 
 use crate::host::Host;
 use crate::policy::access::{Access, Workspace};
 use crate::policy::{Options, Policy};
 use crate::sandbox::{Pause, Report, WorkspaceTerrain};
 use crate::store::Error;
-use crate::store::undo::{self, Later, Obstacle, Span, Undone};
+use crate::store::undo::{self, Later, Obstacle, Snapshot, Span, Undone};
+
+const PATIENCE: Duration = Duration::from_secs(1);
 
 /// Puts a span back, while no command in its workspace can change a file.
 pub fn put_back(
@@ -32,7 +36,25 @@ pub fn put_back(
         project,
     };
     let _pause = Pause::begin(&Access::new(host, workspace, Vec::new()))?;
-    undo::undo(host, span, later, WorkspaceTerrain::new(host), limits)
+    let (terrain, start) = (WorkspaceTerrain::new(host), Instant::now());
+    if span.is_finished() {
+        return undo::undo(host, span, later, terrain, limits);
+    }
+    // The guard of a background job ends its snapshot when it sees the pause.
+    while span.snapshots.iter().any(Snapshot::is_busy) && start.elapsed() < PATIENCE {
+        thread::sleep(Duration::from_millis(10));
+    }
+    let again = span
+        .snapshots
+        .iter()
+        .filter_map(|it| undo::find(host, it.id).transpose());
+    undo::undo(
+        host,
+        &Span::new(again.collect::<Result<_, _>>()?)?,
+        later,
+        terrain,
+        limits,
+    )
 }
 
 /// The workspace that the current folder is in: the nearest folder at or above it that has
@@ -74,16 +96,23 @@ pub fn follow_up(host: &Host, report: &Report, is_recorded: bool) -> Option<Stri
             "{STOPPED}. `git status` shows whether it had changed others"
         ));
     };
-    Some(match put_back(host, &span, Later::Stop) {
-        Ok(Ok(undone)) if undone.not_kept.is_empty() => {
-            format!("{STOPPED}, so the workspace was put back as it was before this command")
-        }
-        Ok(Ok(_)) => format!(
-            "{STOPPED}. The workspace was put back, but for the files that could not be kept"
-        ),
-        _ => format!(
-            "{STOPPED}, and the workspace could not be put back: `pi-perm undo {}` says why",
-            span.snapshots[0].id
-        ),
-    })
+    let Ok(Ok(undone)) = put_back(host, &span, Later::Stop) else {
+        let id = span.snapshots[0].id;
+        return Some(format!(
+            "{STOPPED}, and the workspace could not be put back: `pi-perm undo {id}` says why"
+        ));
+    };
+    let is_whole = undone.not_kept.is_empty() && undone.stranded.is_empty();
+    let but = if is_whole {
+        ""
+    } else {
+        ", but for what could not be kept"
+    };
+    let reverse = undone
+        .replaced
+        .map(|id| format!(". `pi-perm undo {id}` reverses that"));
+    Some(format!(
+        "{STOPPED}, so the workspace was put back as it was before this command{but}{}",
+        reverse.unwrap_or_default()
+    ))
 }

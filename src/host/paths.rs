@@ -152,6 +152,13 @@ pub fn names(real: &Path) -> impl DoubleEndedIterator<Item = &OsStr> {
     names.filter(|name| !name.is_empty()).map(OsStr::from_bytes)
 }
 
+/// The folders above a real path but the root, nearest first. Far quicker than [`Path::ancestors`].
+pub fn folders_above(real: &Path) -> impl Iterator<Item = &OsStr> {
+    let bytes = real.as_os_str().as_bytes();
+    let ends = memchr::memrchr_iter(b'/', bytes).filter(|end| *end > 0);
+    ends.map(|end| OsStr::from_bytes(&bytes[..end]))
+}
+
 /// Whether `path` is `root` or lies beneath it. Both must be real.
 #[inline]
 pub fn within(path: &Path, root: &Path) -> bool {

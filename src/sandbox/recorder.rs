@@ -1,6 +1,6 @@
 //! Keeping what is about to change in the workspace, for `pi-perm undo`.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -48,8 +48,8 @@ pub struct Recorder {
     terrain: Arc<WorkspaceTerrain>,
     /// The names of the workspace's files that have several, by device and inode. Found when first needed.
     linked: Option<HashMap<(u64, u64), Vec<PathBuf>>>,
-    /// Why the first path could not be kept, and how many more could not.
-    unkept: Option<(String, usize)>,
+    /// The paths that could not be kept, each with a line that says why.
+    unkept: Vec<(PathBuf, String)>,
     /// The snapshots whose files a background job still has open.
     held_open: Vec<Finished>,
     /// Where each thing that was there before has been moved to, and from where.
@@ -70,7 +70,7 @@ impl Recorder {
             journal: journal.inside(&workspace.project, terrain.clone()),
             terrain,
             linked: None,
-            unkept: None,
+            unkept: Vec::new(),
             held_open: Vec::new(),
             moved: HashMap::new(),
         })
@@ -121,7 +121,19 @@ impl Recorder {
         }
         if is_watched {
             self.terrain.0.lock().before_change(path);
-            self.keep(path, change);
+            for found in self
+                .keep(path, change)
+                .iter()
+                .flat_map(|it| it.symlink_metadata())
+            {
+                for other in self.names_of(places, (found.dev(), found.ino())) {
+                    self.keep(&other, Change::Attributes);
+                }
+            }
+        } else if change == Change::Contents
+            && path.parent().is_some_and(|it| self.is_watched(places, it))
+        {
+            let _ = self.journal.before_moving_rebuildable(path);
         }
     }
 
@@ -174,9 +186,9 @@ impl Recorder {
             .journal
             .finish_beside(has_jobs)
             .unwrap_or_else(|error| {
-                self.unkept.get_or_insert((
+                self.unkept.push((
+                    PathBuf::new(),
                     format!("undo may need --force for this command: {error}"),
-                    0,
                 ));
                 None
             });
@@ -186,13 +198,19 @@ impl Recorder {
             .moved
             .drain()
             .filter(|(to, _)| to.symlink_metadata().is_ok());
+        let moved = HashSet::<_>::from_iter(moved.map(|(_, from)| from));
         if let Some(finished) = &mut finished {
             finished
                 .moved
-                .extend(moved.map(|(_, from)| from.as_path().into()));
+                .extend(moved.iter().map(|from| from.as_path().into()));
         }
         self.linked = None;
-        let line = self.unkept.take().map(|(first, more)| match more {
+        // What was only moved can be moved back.
+        let mut unkept = self
+            .unkept
+            .drain(..)
+            .filter(|(path, _)| !path.ancestors().any(|it| moved.contains(it)));
+        let line = unkept.next().map(|(_, first)| match unkept.count() {
             0 => first,
             more => format!("{first}. The same goes for {more} more"),
         });
@@ -212,24 +230,32 @@ impl Recorder {
             && folders.any(|it| self.terrain.is_rebuildable(it) && is_folder(it)))
     }
 
-    fn keep(&mut self, path: &Path, change: Change) {
-        let failures = match self.journal.before(path, change) {
+    /// Gives the files beneath `path` that have other names.
+    fn keep(&mut self, path: &Path, change: Change) -> Vec<PathBuf> {
+        // The snapshot in which a job opened the file must end where this one begins.
+        for held in &mut self.held_open {
+            if let Some(index) = held.open.iter().position(|it| it == path) {
+                let _ = undo::update_left(&self.host, held, &*self.terrain);
+                held.open.remove(index);
+            }
+        }
+        match self.journal.before(path, change) {
             Ok(kept) => {
                 let unkept = kept
                     .notices
                     .iter()
                     .filter(|it| !matches!(it, Notice::Evicted { .. }));
-                Vec::from_iter(unkept.map(Notice::to_string))
+                self.unkept
+                    .extend(unkept.map(|it| (path.to_owned(), it.to_string())));
+                kept.linked
             }
-            Err(error) => vec![format!(
-                "the change to {} cannot be undone: {error}",
-                printable_path(path)
-            )],
-        };
-        for failure in failures {
-            match &mut self.unkept {
-                Some((_, more)) => *more += 1,
-                none => *none = Some((failure, 0)),
+            Err(error) => {
+                let line = format!(
+                    "the change to {} cannot be undone: {error}",
+                    printable_path(path)
+                );
+                self.unkept.push((PathBuf::new(), line));
+                Vec::new()
             }
         }
     }

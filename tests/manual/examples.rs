@@ -45,7 +45,8 @@ fn run_example(f: &Fixture, script: &str) {
     let ran = f.bash(&format!("set -o pipefail\n{script}"));
     let words = Vec::from_iter(script.split_whitespace());
     let is_made_up = words.windows(2).any(|pair| {
-        ["revoke", "undo"].contains(&pair[0]) && pair[1].chars().all(|c| c.is_ascii_hexdigit())
+        ["revoke", "undo", "--since"].contains(&pair[0])
+            && pair[1].chars().all(|c| c.is_ascii_hexdigit())
     });
     let worked = [0, 3, 4, 126].contains(&ran.code) || is_made_up;
     assert!(

@@ -100,6 +100,7 @@ test("in the terminal, /diff shows the last turn and going back in the tree offe
   await tui.enter("/diff");
   await tui.sees(/What the last turn changed/, /\+more/);
   await tui.press("Escape");
+  await tui.sees(/^(?!.*What the last turn)/s);
 
   await tui.enter("/tree");
   await tui.sees(/user: Change it/);

@@ -53,7 +53,7 @@ fn script(random: &mut Rng, steps: usize) -> String {
 /// Runs a script, and may kill it, with or without its guard.
 fn run_and_maybe_kill(fixture: &Fixture, script: &str, random: &mut Rng) {
     let mut command = fixture.pi_perm(&["exec", "--", HIDDEN]);
-    command.env("SCRIPT", format!("echo $PPID\n{script}"));
+    command.env("SCRIPT", format!("echo $PPID; echo >> runs\n{script}"));
     command
         .process_group(0)
         .stdout(Stdio::piped())
@@ -110,7 +110,10 @@ fn try_seeds(first: u64, state_elsewhere: bool) {
             );
         }
         // A file that is still there would count as a link.
-        run(&fixture, "chmod -R u+w $TMPDIR/*; rm -rf $TMPDIR/*");
+        run(
+            &fixture,
+            "find $TMPDIR/* -type d -exec chmod u+w {} +; rm -rf $TMPDIR/*",
+        );
         let after = tree(&fixture);
         let only_in = |one: &str, other: &str| {
             Vec::from_iter(

@@ -177,7 +177,7 @@ fn only_a_loss_is_told_of() {
         "mv notes moved; sed -i s/y/z/ moved",
         "rm src/deep/b; git rm -q README",
         "git stash -qu; git stash pop -q",
-        "git add -A; git commit -qm third; git gc -q",
+        "echo x >> src/a; git add -A; git commit -qm third; git gc -q",
     ] {
         let ran = run(&fixture, script);
         assert_eq!((ran.code, ran.stderr.as_str()), (0, ""), "{script}");
@@ -245,4 +245,79 @@ fn a_snapshot_that_version_0_1_0_wrote_is_put_back() {
         found.ok(),
         "edited\nlink\nremoved\nold\ngone\nedited\n600\n"
     );
+}
+
+#[test]
+fn what_has_no_copy_is_moved_back_or_left_and_never_removed() {
+    let fixture = project();
+    fixture.config("[undo]\nmax_mb = 1");
+    fixture.bash("mkdir -p target app/node_modules; echo | tee target/result app/node_modules/p; truncate -s 2M big").ok();
+    for script in [
+        "mv big moved",
+        "mv target old",
+        "mkdir new; mv target big app new",
+        "mv app web",
+    ] {
+        assert_eq!(take_back(&fixture, script), "", "{script}");
+    }
+    run(&fixture, "mv app web; mv big target web").ok();
+    let moved = tree(&fixture);
+    let said = fixture.run(&["undo", "--last"]).ok();
+    fixture.bash(said.split('`').nth(1).unwrap()).ok();
+    assert_eq!(tree(&fixture), moved);
+
+    run(&fixture, "mkdir made; echo > made/file").ok();
+    fixture.write("made/node_modules/mine", "");
+    assert!(
+        fixture
+            .run(&["undo", "--last"])
+            .ok()
+            .contains("left in place")
+    );
+    assert!(fixture.exists("made/node_modules/mine") && !fixture.exists("made/file"));
+}
+
+#[test]
+fn commands_that_overlap_are_undone_in_the_order_of_their_changes() {
+    let fixture = project();
+    let before = tree(&fixture);
+    std::thread::scope(|scope| {
+        scope.spawn(|| run(&fixture, "echo > first; until grep -q one notes; do sleep .01; done; sleep .5; echo two > notes").ok());
+        eventually("the first begins", || fixture.exists("first"));
+        run(&fixture, "echo one > notes").ok();
+    });
+    fixture.run(&["undo", "--since", "1"]).ok();
+    assert_eq!(tree(&fixture), before);
+}
+
+#[test]
+fn a_job_that_is_never_quiet_does_not_block_undo() {
+    let fixture = project();
+    let job = "rm notes; (sleep .3; rm README; while :; do echo x >> run.log; sleep .1; done) >/dev/null 2>&1 & echo $!";
+    let pid = run(&fixture, job).ok();
+    eventually("the job removes", || !fixture.exists("README"));
+    let ran = fixture.run(&["undo", "--since", "1"]);
+    fixture.stop_job(&pid);
+    assert!(
+        ran.code == 0 && fixture.exists("notes") && fixture.exists("README"),
+        "{ran:#?}"
+    );
+}
+
+#[test]
+fn a_folder_that_has_become_a_link_stops_only_what_lay_in_it() {
+    let fixture = project();
+    run(&fixture, "rm src/a notes").ok();
+    fixture
+        .bash("mv src ~/src/elsewhere; ln -s ../elsewhere src")
+        .ok();
+    assert!(fixture.run(&["undo", "--last"]).code == 1 && !fixture.exists("notes"));
+    fixture.run(&["undo", "--last", "--spare"]).ok();
+    assert!(fixture.exists("notes") && !fixture.exists("src/a"));
+}
+
+#[test]
+fn work_that_git_discards_is_told_of() {
+    let said = take_back(&project(), "git restore src");
+    assert!(said.contains(" 1 file that git does not have"), "{said}");
 }

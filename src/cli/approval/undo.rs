@@ -220,6 +220,10 @@ fn describe(span: &Span, undone: &Undone) -> Vec<String> {
         ("restored", &undone.restored),
         ("removed", &undone.removed),
         ("not restored, since no copy was kept:", &undone.not_kept),
+        (
+            "left in place, since undo keeps no copy of it:",
+            &undone.stranded,
+        ),
         ("spared, since somebody else changed it:", &undone.spared),
     ] {
         // A repository is one thing to its user.

@@ -16,13 +16,16 @@ use crate::store::digest;
 /// The most that one claim in the file may make the reader allocate.
 const MOST_BYTES: usize = 1 << 30;
 
+/// A file's size, and its modification time in seconds and nanoseconds.
+pub type Stamp = (u64, (i64, i64));
+
 /// Calls `each` with every path in a work tree's index, relative to that tree.
 pub fn for_each_tracked(work_tree: &Path, mut each: impl FnMut(&Path)) {
     for_each_entry(work_tree, |path, _| each(path));
 }
 
 /// As [`for_each_tracked`], with the size and modification time that each file had when git stored it.
-pub fn for_each_entry(work_tree: &Path, mut each: impl FnMut(&Path, (u64, (i64, i64)))) {
+pub fn for_each_entry(work_tree: &Path, mut each: impl FnMut(&Path, Stamp)) {
     let index = git_dir_of(work_tree).and_then(|(own, common)| read(&own.join("index"), &common));
     if let Some(index) = index {
         let is_added = |entry: &&Entry| !entry.flags.contains(Flags::INTENT_TO_ADD);

@@ -15,7 +15,7 @@ mod pushes;
 pub use blobs::{Objects, has_blob};
 pub use entries::{COMMON_DIR, CONFIGS, is_sample, obeyed_entries};
 pub use ignores::Rebuildable;
-pub use index::{for_each_entry, for_each_tracked, staged_digest};
+pub use index::{Stamp, for_each_entry, for_each_tracked, staged_digest};
 pub use inert::{Repository, Unsafe, check_pointer, pointer_target};
 pub use layout::{MARKS, Role, completes_git_dir, git_dir_of, is_repository, role, store_outside};
 pub use obeyed::{UserConfig, obeyed_paths};

@@ -100,6 +100,13 @@ impl LockFile {
         })
     }
 
+    /// Whether a [`Pause`] is in force, so that no change is under way.
+    pub fn is_paused(&self) -> bool {
+        let mut lock = description(libc::F_WRLCK, ALL_PATHS);
+        fcntl(&self.0, FcntlArg::F_OFD_GETLK(&mut lock)).is_ok()
+            && lock.l_type == libc::F_RDLCK as i16
+    }
+
     pub fn bulletin_length(access: &Access) -> u64 {
         path(access).metadata().map_or(0, |file| file.len())
     }

@@ -1,10 +1,9 @@
 //! A snapshot that is being written.
 
 use std::collections::HashMap;
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom, Write};
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
@@ -12,6 +11,7 @@ use super::pulse::Pulse;
 use super::room::Place;
 use super::snapshot::{BEFORE, BYTES, Before, Header};
 use super::state;
+use crate::host::paths::folders_above;
 use crate::store;
 
 pub struct Draft {
@@ -71,10 +71,7 @@ impl Draft {
 
     /// Whether it tells all that was in some folder above a path.
     pub fn has_above(&self, path: &Path) -> bool {
-        let bytes = path.as_os_str().as_bytes();
-        let mut above =
-            memchr::memrchr_iter(b'/', bytes).map(|end| OsStr::from_bytes(&bytes[..end]));
-        above.any(|folder| self.kept.get(folder).is_some_and(|kept| kept.whole))
+        folders_above(path).any(|folder| self.kept.get(folder).is_some_and(|kept| kept.whole))
     }
 
     /// Copies a file to the end of [`BYTES`], and gives where it lies.

@@ -17,7 +17,7 @@ use crate::store::{self, Error, failed};
 #[derive(Debug, Clone, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Finished {
     pub id: u64,
-    /// Whether a file that was there before is gone.
+    /// Whether a file that was there before is gone, or git may have overwritten one.
     pub has_removals: bool,
     /// The files and folders that were moved, and are still in the workspace.
     pub moved: Vec<Name>,
@@ -35,7 +35,7 @@ impl Journal {
 
     /// As [`finish`](Self::finish). `has_jobs` says whether the command has left processes running.
     pub fn finish_beside(&mut self, has_jobs: bool) -> Result<Option<Finished>, Error> {
-        let is_inside = self.is_inside();
+        let (is_inside, is_of_undo) = (self.is_inside(), self.is_of_undo);
         let (Some(draft), terrain) = (&mut self.draft, &*self.terrain) else {
             return Ok(None);
         };
@@ -48,11 +48,14 @@ impl Journal {
                 && path.is_dir()
                 && !path.is_symlink()
         };
-        let mut dropped = Vec::from_iter(kept.extract_if(.., |(path, it)| is_rebuilt(path, it)));
+        let mut dropped =
+            Vec::from_iter(kept.extract_if(.., |(path, it)| !is_of_undo && is_rebuilt(path, it)));
 
         let mut looker = Looker::new(terrain, if is_inside { HASH_BUDGET } else { u64::MAX });
         let paths = kept.iter().map(|(path, before)| (*path, before.whole));
-        let (mut left, _) = looker.survey(paths, &|path, _| terrain.is_rebuildable(path))?;
+        let (mut left, _) = looker.survey(paths, &|path, _| {
+            !draft.kept.contains_key(path.as_os_str()) && terrain.is_rebuildable(path)
+        })?;
         let is_open = |(path, state): &(&PathBuf, &State)| {
             has_jobs && is_inside && state.file().is_some() && terrain.is_open(path, true)
         };
@@ -66,7 +69,8 @@ impl Journal {
             let is_same = is_as_before(draft, path, before, now)
                 && open.binary_search_by(|it| it.as_path().cmp(path)).is_err();
             has_changes |= !is_same;
-            has_removals |= before.was.file().is_some() && now.file().is_none();
+            has_removals |=
+                before.was.file().is_some() && (now.file().is_none() || path.ends_with("index"));
             // Other lines rely on a folder's, and on those of a file's other names.
             let is_needed = draft.has_above(path)
                 || before

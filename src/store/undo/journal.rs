@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::draft::Draft;
-use super::look::Looker;
+use super::look::{Looker, identity};
 use super::snapshot::{Before, Header, VERSION};
 use super::state::{self, State};
 use super::{Limits, Notice, Outside, Terrain, room};
@@ -18,6 +18,10 @@ use crate::store::{self, Error, Time, failed, unless_absent};
 /// Inside a workspace, a larger file gets a copy of its own.
 const MOST_BYTES_APPENDED: u64 = 64 << 10;
 
+/// Until a command has changed this many paths, a small file is copied rather than linked, since a
+/// link keeps the file's watchers from hearing that it is gone.
+const FEW: usize = 128;
+
 /// How many bytes are hashed for one snapshot inside a workspace, before and again after the command.
 pub(super) const HASH_BUDGET: u64 = 4 << 20;
 
@@ -25,6 +29,8 @@ pub(super) const HASH_BUDGET: u64 = 4 << 20;
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Kept {
     pub notices: Vec<Notice>,
+    /// The files beneath it that have other names.
+    pub linked: Vec<PathBuf>,
 }
 
 /// What is about to happen to a path.
@@ -50,7 +56,7 @@ pub struct Journal {
     limits: Limits,
     hash_budget: u64,
     /// Whether it holds what an undo replaces.
-    is_of_undo: bool,
+    pub(super) is_of_undo: bool,
     is_pulse_deferred: bool,
 }
 
@@ -110,6 +116,7 @@ impl Journal {
     }
 
     /// The number of the snapshot being written, once something has been kept.
+    #[cfg(feature = "internals")]
     pub fn id(&self) -> Option<u64> {
         self.draft.as_ref().map(|draft| draft.id)
     }
@@ -168,6 +175,8 @@ impl Journal {
                 let may_link = change == Change::Removal
                     && found.is_file()
                     && found.nlink() == 1
+                    && (found.len() > MOST_BYTES_APPENDED
+                        || self.draft.as_ref().is_some_and(|it| it.kept.len() > FEW))
                     && !terrain.is_open(real, false);
                 looker.describe(real, &found).map(|was| (was, may_link))
             }
@@ -184,9 +193,24 @@ impl Journal {
             _ => {}
         }
         self.hash_budget = looker.budget;
+        let linked = entries
+            .iter()
+            .filter(|it| it.was.file().is_some_and(|file| file.links > 1));
+        kept.linked.extend(linked.map(|it| it.path.to_path()));
         // It comes last, so that after a kill it is never taken for whole when it is not.
         entries.push(self.entry(real, was, whole, may_link, &mut kept.notices)?);
         self.commit(entries).map(|()| kept)
+    }
+
+    /// Notes where a rebuildable folder is before it is moved, so that undo can move it back.
+    pub fn before_moving_rebuildable(&mut self, real: &Path) -> Result<(), Error> {
+        let found = real.symlink_metadata().map_err(failed("look at", real))?;
+        self.commit(vec![Before::skipped(real, identity(&found))])
+    }
+
+    /// Notes a file that is moved, and so needs no copy.
+    pub(super) fn note(&mut self, real: &Path, was: State) -> Result<(), Error> {
+        self.commit(vec![Before::new(real, was, true)])
     }
 
     /// Keeps a path whose state is known. `whole` is as in [`Before`].
@@ -294,10 +318,11 @@ impl Journal {
                 entries.push(self.entry(&path, was, whole, false, notices)?);
             }
         }
-        entries.extend(tree.skipped.into_iter().map(|(path, inode)| Before {
-            skipped: Some(inode),
-            ..Before::new(&path, State::Absent, false)
-        }));
+        entries.extend(
+            tree.skipped
+                .iter()
+                .map(|(path, identity)| Before::skipped(path, *identity)),
+        );
         let is_complete = tree.closed.is_empty();
         notices.extend(tree.closed.into_iter().map(Notice::Unreadable));
         Ok(is_complete)

@@ -5,6 +5,7 @@ use std::fs::{self, Metadata, Permissions};
 use std::io::{self, ErrorKind, Read};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
 
 use super::Terrain;
 use super::state::{self, State};
@@ -25,7 +26,7 @@ pub struct Tree {
     pub entries: Vec<(PathBuf, State)>,
     /// The folders that could not be listed.
     pub closed: Vec<PathBuf>,
-    /// The folders that were left out, with their inodes.
+    /// The folders that were left out, each with its [`identity`].
     pub skipped: Vec<(PathBuf, u64)>,
 }
 
@@ -82,7 +83,7 @@ impl<'a> Looker<'a> {
         Ok(state)
     }
 
-    /// Follows no symlink, enters no folder that `skips` picks by path and inode, and stops soon
+    /// Follows no symlink, enters no folder that `skips` picks by path and [`identity`], and stops soon
     /// after it has found more than `most` paths.
     pub fn beneath(
         &mut self,
@@ -101,8 +102,8 @@ impl<'a> Looker<'a> {
                     else {
                         continue;
                     };
-                    if found.is_dir() && skips(&path, found.ino()) {
-                        tree.skipped.push((path, found.ino()));
+                    if found.is_dir() && skips(&path, identity(&found)) {
+                        tree.skipped.push((path, identity(&found)));
                         continue;
                     }
                     folders.extend(found.is_dir().then(|| path.clone()));
@@ -133,15 +134,32 @@ impl<'a> Looker<'a> {
             if now.contains_key(path) {
                 continue;
             }
-            let state = self.at(path)?;
-            if is_whole && state.is_folder() {
+            let mut state = self.at(path)?;
+            let found = (is_whole && state.is_folder())
+                .then(|| path.symlink_metadata().ok())
+                .flatten();
+            if let Some(identity) = found.as_ref().map(identity).filter(|it| skips(path, *it)) {
+                skipped.push((path.to_owned(), identity));
+                state = State::Absent;
+            } else if found.is_some() {
                 let tree = self.beneath(path, usize::MAX, skips)?;
                 now.extend(tree.entries);
                 skipped.extend(tree.skipped);
             }
             now.insert(path.to_owned(), state);
         }
+        skipped.sort();
+        skipped.dedup();
         Ok((now, skipped))
+    }
+
+    /// What lies above a path and is no folder, if anything.
+    pub fn blocker<'p>(&mut self, path: &'p Path) -> Option<&'p Path> {
+        let missing = path
+            .ancestors()
+            .skip(1)
+            .take_while(|it| !self.enter(it).unwrap_or(true));
+        missing.last().filter(|it| it.symlink_metadata().is_ok())
     }
 
     /// Says whether a folder is there, and opens it up if need be.
@@ -182,6 +200,15 @@ impl Drop for Looker<'_> {
             let _ = set_mode(folder, *mode);
         }
     }
+}
+
+/// What tells a folder from all others, even once it has been moved. Inode numbers alone are used again.
+pub fn identity(found: &Metadata) -> u64 {
+    let born = found
+        .created()
+        .ok()
+        .and_then(|it| it.duration_since(UNIX_EPOCH).ok());
+    found.ino() ^ born.map_or(0, |it| it.as_nanos() as u64)
 }
 
 pub fn set_mode(path: &Path, mode: u32) -> io::Result<()> {

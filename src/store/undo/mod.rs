@@ -29,7 +29,7 @@ mod step;
 use std::path::{Path, PathBuf};
 
 pub use finish::{Finished, update_left};
-pub use journal::{Change, Journal, Kept};
+pub use journal::{Change, Journal};
 pub use restore::{Later, Obstacle, Undone, undo};
 pub use room::Limits;
 pub use snapshot::{Contents, Header, Snapshot};

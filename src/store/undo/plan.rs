@@ -16,10 +16,21 @@ pub struct Plan {
     pub steps: Vec<Step>,
     /// The paths that somebody else has changed since.
     pub changed: BTreeSet<PathBuf>,
+    /// Those of them that are no folder any more, and so keep what lay in them from coming back.
+    pub blockers: BTreeSet<PathBuf>,
     /// The paths that stay as they are, because what was there had not been kept.
     pub not_kept: Vec<PathBuf>,
-    /// The rebuildable folders in the trees that the steps are about, with their inodes.
-    pub rebuildable: Vec<(PathBuf, u64)>,
+    /// What the commands moved and no copy was kept of. These come before the steps.
+    pub moves: Vec<Move>,
+    /// What cannot be put back where it was, and has no copy, so that it must stay.
+    pub stranded: Vec<PathBuf>,
+}
+
+pub struct Move {
+    pub from: PathBuf,
+    pub to: PathBuf,
+    /// The file's state. `None` for a rebuildable folder.
+    pub file: Option<State>,
 }
 
 impl Plan {
@@ -36,9 +47,11 @@ impl Plan {
             steps: Vec::new(),
             changed: BTreeSet::new(),
             not_kept: Vec::new(),
-            rebuildable,
+            blockers: BTreeSet::new(),
+            moves: Vec::new(),
+            stranded: Vec::new(),
         };
-        let mut spared = BTreeSet::new();
+        let (mut spared, mut unkept) = (BTreeSet::new(), Vec::new());
         let gone = span
             .edited_between
             .keys()
@@ -57,7 +70,13 @@ impl Plan {
                 continue;
             }
             if !step.is_possible() {
-                plan.not_kept.push(step.path);
+                unkept.push(step);
+                continue;
+            }
+            let is_cleared = |path: &Path| plan.step_at(path).is_some_and(Step::must_clear);
+            if let Some(blocker) = looker.blocker(&step.path).filter(|it| !is_cleared(it)) {
+                plan.changed.insert(blocker.to_owned());
+                plan.blockers.insert(blocker.to_owned());
                 continue;
             }
             // That is what an interrupted undo leaves on its way.
@@ -71,8 +90,65 @@ impl Plan {
         if spares {
             plan.spare(&spared);
         }
+        unkept
+            .into_iter()
+            .for_each(|step| plan.find_moved(step, looker));
+        for (from, identity) in rebuildable {
+            match span.home_of(identity) {
+                Some(to) if is_free(to, looker) => plan.moves.push(Move {
+                    from,
+                    to: to.to_owned(),
+                    file: None,
+                }),
+                _ => plan.strand(from),
+            }
+        }
         plan.keep_objects_in_use(span);
         Ok(plan)
+    }
+
+    fn step_at(&self, path: &Path) -> Option<&Step> {
+        let found = self
+            .steps
+            .binary_search_by(|it| it.path.as_path().cmp(path));
+        found.ok().map(|index| &self.steps[index])
+    }
+
+    /// Looks for a file that has no copy among those that would be removed.
+    fn find_moved(&mut self, lost: Step, looker: &mut Looker<'_>) {
+        let inode = |state: &State| state.file().map(|it| it.inode);
+        let found = self
+            .steps
+            .iter()
+            .position(|it| it.was.is_absent() && inode(&it.now) == inode(&lost.was));
+        match found.map(|index| self.steps.remove(index)) {
+            Some(step) if step.now.same(&lost.was) && is_free(&lost.path, looker) => {
+                return self.moves.push(Move {
+                    from: step.path,
+                    to: lost.path,
+                    file: Some(step.now),
+                });
+            }
+            Some(step) => {
+                self.stranded.push(step.path.clone());
+                self.strand(step.path);
+            }
+            None => {}
+        }
+        self.not_kept.push(lost.path);
+    }
+
+    /// Leaves a path where it is, with the folders above it.
+    fn strand(&mut self, path: PathBuf) {
+        let holders = self
+            .steps
+            .extract_if(.., |it| it.must_clear() && path.starts_with(&it.path));
+        let holders = Vec::from_iter(holders);
+        if !holders.is_empty() && !self.stranded.contains(&path) {
+            self.stranded.push(path);
+        }
+        let displaced = holders.into_iter().filter(|it| !it.was.is_absent());
+        self.not_kept.extend(displaced.map(|it| it.path));
     }
 
     /// Drops the steps for `spared`, and those that cannot be taken without them.
@@ -130,6 +206,10 @@ impl Plan {
                 .any(|git| path.starts_with(git.join("objects")))
         });
     }
+}
+
+fn is_free(path: &Path, looker: &mut Looker<'_>) -> bool {
+    looker.blocker(path).is_none() && looker.at(path).is_ok_and(|it| it.is_absent())
 }
 
 /// The outermost `.git` that a path lies at or beneath.

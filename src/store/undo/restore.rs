@@ -3,13 +3,14 @@
 //! Each step is atomic or can be done again, and the snapshots go only at the end, so an undo that
 //! is killed is finished by running it again.
 
-use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::{fs, io};
 
 use super::look::Looker;
-use super::plan::Plan;
+use super::plan::{Move, Plan};
 use super::span::Span;
+use super::state::State;
 use super::step::{Restorer, Step};
 use super::{Journal, Limits, Notice, Terrain, room};
 use crate::host::Host;
@@ -33,8 +34,8 @@ pub enum Later {
 /// Why a span was left alone.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Obstacle {
-    #[error("its command is still running, or it is being undone")]
-    Busy,
+    #[error("the command of snapshot {0} is still running, or it is being undone")]
+    Busy(u64),
     #[error("{} has changed since", printable_path(.0))]
     Changed(PathBuf),
     #[error("{} would be lost, since no copy of it can be kept: move or remove it first", printable_path(.0))]
@@ -48,6 +49,8 @@ pub struct Undone {
     pub removed: Vec<PathBuf>,
     /// Paths left as they are, because what was there had not been kept.
     pub not_kept: Vec<PathBuf>,
+    /// New paths that stay, since they have no copy.
+    pub stranded: Vec<PathBuf>,
     /// Paths left as somebody else made them.
     pub spared: Vec<PathBuf>,
     /// The snapshot of what this undo replaced.
@@ -63,12 +66,15 @@ pub fn undo(
     terrain: Arc<dyn Terrain>,
     limits: Limits,
 ) -> Result<Result<Undone, Vec<Obstacle>>, Error> {
-    let claims = span.snapshots.iter().map(|it| room::claim(&it.folder));
-    let (Some(_claims), Some(newest)) = (
-        claims.collect::<Result<Option<Vec<_>>, _>>()?,
-        span.snapshots.last(),
-    ) else {
-        return Ok(Err(vec![Obstacle::Busy]));
+    let mut claims = Vec::new();
+    for snapshot in &span.snapshots {
+        match room::claim(&snapshot.folder)? {
+            Some(claim) => claims.push(claim),
+            None => return Ok(Err(vec![Obstacle::Busy(snapshot.id)])),
+        }
+    }
+    let Some(newest) = span.snapshots.last() else {
+        return Ok(Ok(Undone::default()));
     };
     let marker = newest.folder.join(UNDOING);
     let mut restorer = Restorer::new(
@@ -87,7 +93,11 @@ pub fn undo(
     }
     let mut looker = Looker::new(&*terrain, u64::MAX);
     let plan = Plan::new(span, &mut looker, later == Later::Spare, is_resumed)?;
-    if later == Later::Stop && !plan.changed.is_empty() {
+    if let (Later::Overwrite, Some(blocker)) = (later, plan.blockers.first()) {
+        let cause =
+            io::Error::other("it has become a symlink or a file, which must be moved away first");
+        return Err(failed("put anything back in", blocker)(cause));
+    } else if later == Later::Stop && !plan.changed.is_empty() {
         return Ok(Err(plan
             .changed
             .into_iter()
@@ -96,7 +106,7 @@ pub fn undo(
     }
 
     let mut replaced = journal(host, span, terrain.clone()).with_limits(limits);
-    match keep_replaced(&mut replaced, &plan.steps) {
+    match keep_replaced(&mut replaced, &plan) {
         Ok(lost) if lost.is_empty() => {}
         // What did fit is still worth having.
         Err(_) if later == Later::Overwrite => drop(replaced.sync()),
@@ -126,7 +136,12 @@ pub fn undo(
         plan.steps.into_iter().partition(|it| it.was.is_absent());
     let paths = |steps: Vec<Step>| Vec::from_iter(steps.into_iter().map(|step| step.path));
     Ok(Ok(Undone {
-        restored: paths(restored),
+        restored: [
+            paths(restored),
+            plan.moves.into_iter().map(|it| it.to).collect(),
+        ]
+        .concat(),
+        stranded: plan.stranded,
         removed: paths(removed),
         not_kept: plan.not_kept,
         spared,
@@ -153,9 +168,17 @@ fn journal(host: &Host, span: &Span, terrain: Arc<dyn Terrain>) -> Journal {
     }
 }
 
-fn keep_replaced(journal: &mut Journal, steps: &[Step]) -> Result<Vec<Obstacle>, Error> {
+fn keep_replaced(journal: &mut Journal, plan: &Plan) -> Result<Vec<Obstacle>, Error> {
+    for Move { from, to, file } in &plan.moves {
+        match file {
+            Some(file) => journal.note(from, file.clone())?,
+            None => journal.before_moving_rebuildable(from)?,
+        }
+        journal.note(to, State::Absent)?;
+    }
     let mut lost = Vec::new();
-    for step in steps {
+    // What is beneath a folder comes before it, as in any snapshot.
+    for step in plan.steps.iter().rev() {
         let whole = step.must_clear() || !(step.keeps_contents || step.now.is_folder());
         let is_only_name = step.now.file().is_some_and(|file| file.links == 1);
         let may_link = whole && is_only_name && !journal.terrain.is_open(&step.path, false);

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Take};
 use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
 
 use serde::{Deserialize, Serialize};
 
@@ -59,9 +60,12 @@ pub(super) struct Before {
     /// Whether more than its attributes may have changed. The snapshot then names all that was
     /// beneath it, so that anything else there is new.
     pub whole: bool,
-    /// The inode of a rebuildable folder that was moved along with one that is kept.
+    /// What tells a rebuildable folder that was moved from here, and is not kept, from all others.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub skipped: Option<u64>,
+    /// When it was kept, in microseconds since 1970. Format 1 does not say.
+    #[serde(default)]
+    pub at: u64,
     /// Whether it turned out not to have changed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub dropped: bool,
@@ -77,6 +81,14 @@ impl Before {
             whole,
             skipped: None,
             dropped: false,
+            at: UNIX_EPOCH.elapsed().map_or(0, |it| it.as_micros() as u64),
+        }
+    }
+
+    pub fn skipped(path: &Path, identity: u64) -> Self {
+        Self {
+            skipped: Some(identity),
+            ..Self::new(path, State::Absent, false)
         }
     }
 
@@ -168,7 +180,7 @@ impl Snapshot {
             let entry = entry.map_err(failed("understand", &file))?;
             let path = entry.path.to_path();
             match entry.skipped {
-                Some(inode) => skipped.push((path, inode)),
+                Some(identity) => skipped.push((path, identity)),
                 None if entry.dropped => drop(before.remove(&path)),
                 None => drop(before.insert(path, entry)),
             }
@@ -190,6 +202,11 @@ impl Snapshot {
     /// Whether the command was seen to its end.
     pub fn is_finished(&self) -> bool {
         self.folder.join(LEFT).exists()
+    }
+
+    /// Whether a command or an undo is at work on it.
+    pub fn is_busy(&self) -> bool {
+        matches!(super::room::claim(&self.folder), Ok(None))
     }
 
     /// What was at a path that the command changed, and its contents if they were kept.

@@ -1,12 +1,14 @@
 //! Several snapshots taken together, as one change from before the first to after the last.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use super::look::{Looker, Survey};
 use super::snapshot::{BEFORE, Contents, LEFT, Snapshot, read_left};
 use super::state::State;
 use super::{Terrain, pulse};
+use crate::host::paths::folders_above;
 use crate::store::Error;
 
 /// What was at a path.
@@ -30,12 +32,14 @@ pub struct Difference {
     pub left: State,
 }
 
-/// A file that is gone, and was kept.
+/// A file that is gone or has other contents, and was kept.
 pub struct Removed<'a> {
     pub path: &'a Path,
     pub size: u64,
     pub modified: (i64, i64),
     pub contents: Contents,
+    /// The size and time of the file that is in its place, if one is.
+    pub successor: Option<(u64, (i64, i64))>,
 }
 
 pub struct Span {
@@ -46,41 +50,55 @@ pub struct Span {
     pub(super) edited_between: BTreeMap<PathBuf, Earlier>,
     /// What each command left, if it was seen to its end.
     lefts: Vec<Option<Survey>>,
-    /// The last snapshot to name each path, and the last to name it whole.
-    last: HashMap<PathBuf, (usize, Option<usize>)>,
+    /// The last line to name each path, and the last to name it whole.
+    last: HashMap<OsString, (Line, Option<Line>)>,
 }
+
+/// A line's turn among all lines, and the index of its snapshot.
+type Line = (usize, usize);
 
 impl Span {
     pub fn new(mut snapshots: Vec<Snapshot>) -> Result<Self, Error> {
         snapshots.sort_by_key(|snapshot| snapshot.id);
         snapshots.dedup_by_key(|snapshot| snapshot.id);
         let mut span = Self {
+            lefts: snapshots
+                .iter()
+                .map(|it| read_left(&it.folder))
+                .collect::<Result<_, _>>()?,
             snapshots: Vec::new(),
             earliest: BTreeMap::new(),
             edited_between: BTreeMap::new(),
-            lefts: Vec::new(),
             last: HashMap::new(),
         };
-        for (index, snapshot) in snapshots.into_iter().enumerate() {
-            for (path, before) in &snapshot.before {
-                let contents = before.contents(&snapshot.folder);
-                span.add(
-                    path,
-                    Earlier {
-                        was: before.was.clone(),
-                        contents,
-                        whole: before.whole,
-                    },
-                );
-            }
-            for (path, before) in &snapshot.before {
-                let last = span.last.entry(path.clone()).or_default();
-                *last = (index, before.whole.then_some(index).or(last.1));
-            }
-            span.lefts.push(read_left(&snapshot.folder)?);
-            span.snapshots.push(snapshot);
+        // Commands can overlap, so lines are taken by their time. A folder's follows those beneath it.
+        let mut lines = Vec::new();
+        for (index, snapshot) in snapshots.iter().enumerate() {
+            lines.extend(snapshot.before.iter().rev().map(|line| (index, line)));
         }
-        Ok(span)
+        lines.sort_by_key(|(_, (_, before))| before.at);
+        for (turn, (index, (path, before))) in lines.into_iter().enumerate() {
+            let contents = before.contents(&snapshots[index].folder);
+            span.add(
+                path,
+                Earlier {
+                    was: before.was.clone(),
+                    contents,
+                    whole: before.whole,
+                },
+            );
+            let last = span.last.entry(path.clone().into()).or_default();
+            *last = (
+                (turn, index),
+                before.whole.then_some((turn, index)).or(last.1),
+            );
+        }
+        Ok(Self { snapshots, ..span })
+    }
+
+    /// Whether all of its commands had been seen to their end when it was read.
+    pub fn is_finished(&self) -> bool {
+        self.lefts.iter().all(Option::is_some)
     }
 
     /// The project folder of the workspace that it changed inside, if any.
@@ -90,7 +108,7 @@ impl Span {
 
     /// Each path that is not as it was, parents first. After a killed command, what is there now counts.
     pub fn differences(&self, terrain: &dyn Terrain) -> Result<Vec<Difference>, Error> {
-        let now = match self.lefts.iter().all(Option::is_some) {
+        let now = match self.is_finished() {
             true => Survey::new(),
             false => self.survey(&mut Looker::new(terrain, u64::MAX))?.0,
         };
@@ -118,7 +136,7 @@ impl Span {
         Ok(differences.collect())
     }
 
-    /// The files that the commands removed, rather than moved or replaced.
+    /// The files that the commands removed or overwrote, rather than moved.
     pub fn removed(&self) -> impl Iterator<Item = Removed<'_>> {
         let left = self.lefts.iter().flatten().flat_map(Survey::values);
         let staying = HashSet::<_>::from_iter(
@@ -127,15 +145,23 @@ impl Span {
         );
         self.earliest.iter().filter_map(move |(path, earlier)| {
             let was = earlier.was.file()?;
+            let left = self.left(path)?.file();
             let is_gone = !staying.contains(&(was.inode, was.size, was.modified))
-                && self.left(path)?.file().is_none();
+                && left.is_none_or(|it| !it.same_contents(was));
             Some(Removed {
+                successor: left.map(|it| (it.size, it.modified)),
                 path,
                 size: was.size,
                 modified: was.modified,
                 contents: earlier.contents.clone().filter(|_| is_gone)?,
             })
         })
+    }
+
+    /// Whether the commands stored anything in git.
+    pub fn adds_objects(&self) -> bool {
+        let is_object = |path: &Path| path.ancestors().take(3).any(|it| it.ends_with("objects"));
+        (self.earliest.iter()).any(|(path, it)| it.was.is_absent() && is_object(path))
     }
 
     /// The file that the commands left at a path, if it is still there.
@@ -151,16 +177,12 @@ impl Span {
         looker: &mut Looker<'_>,
     ) -> Result<(Survey, Vec<(PathBuf, u64)>), Error> {
         let terrain = looker.terrain;
-        let skips = |folder: &Path, inode| {
+        let skips = |folder: &Path, identity| {
             let mut from_there = self.earliest.range(folder.to_owned()..);
             let is_named = from_there
                 .next()
                 .is_some_and(|(path, _)| path.starts_with(folder));
-            !is_named
-                && (terrain.is_rebuildable(folder)
-                    || self
-                        .skipped()
-                        .any(|it| it.1 == inode && it.0.file_name() == folder.file_name()))
+            self.home_of(identity).is_some() || (!is_named && terrain.is_rebuildable(folder))
         };
         let paths = self
             .earliest
@@ -169,9 +191,10 @@ impl Span {
         looker.survey(paths, &skips)
     }
 
-    /// The rebuildable folders that were moved along with others: where each was, and its inode.
-    pub(super) fn skipped(&self) -> impl Iterator<Item = &(PathBuf, u64)> {
-        self.snapshots.iter().flat_map(|it| &it.skipped)
+    /// Where a rebuildable folder that the commands moved first was.
+    pub(super) fn home_of(&self, identity: u64) -> Option<&Path> {
+        let mut moved = self.snapshots.iter().flat_map(|it| &it.skipped);
+        moved.find(|it| it.1 == identity).map(|it| it.0.as_path())
     }
 
     /// What the last command to change a path left there, if it was seen to its end.
@@ -195,19 +218,22 @@ impl Span {
         let during = |index| pulse::changed_during(&file(index), &file(self.lefts.len() - 1), path);
         match self.left(path) {
             Some(left) => now.same(left),
-            None => now.is_absent() || self.last_to_change(path).is_some_and(during),
+            // What is in a folder is looked at by itself.
+            None => {
+                now.is_absent() || now.is_folder() || self.last_to_change(path).is_some_and(during)
+            }
         }
     }
 
     fn last_to_change(&self, path: &Path) -> Option<usize> {
-        let above = path
-            .ancestors()
-            .skip(1)
-            .filter_map(|folder| self.last.get(folder)?.1);
-        above.chain(self.last.get(path).map(|last| last.0)).max()
+        let above = folders_above(path).filter_map(|folder| self.last.get(folder)?.1);
+        let last = above
+            .chain(self.last.get(path.as_os_str()).map(|last| last.0))
+            .max();
+        last.map(|(_, index)| index)
     }
 
-    /// Takes in a line of the next snapshot.
+    /// Takes in the next line.
     fn add(&mut self, path: &Path, later: Earlier) {
         if self.last_to_change(path).is_none() {
             self.earliest.insert(path.to_owned(), later);

@@ -12,7 +12,7 @@ use nix::sys::time::TimeSpec;
 
 use super::draft::new_file;
 use super::look::set_mode;
-use super::plan::Plan;
+use super::plan::{Move, Plan};
 use super::snapshot::Contents;
 use super::span::{Earlier, Span};
 use super::state::{FileState, State};
@@ -64,7 +64,10 @@ impl Restorer {
     pub fn apply(&mut self, span: &Span, plan: &Plan) -> Result<(), Error> {
         let steps = &plan.steps;
         self.open_up(steps);
-        self.carry_back(span, plan)?;
+        for Move { from, to, .. } in &plan.moves {
+            let moved = self.make_way(to).and_then(|()| fs::rename(from, to));
+            moved.map_err(failed("move back", from))?;
+        }
         for step in steps.iter().rev().filter(|step| step.must_clear()) {
             let removed = match step.now.is_folder() {
                 true => fs::remove_dir(&step.path),
@@ -138,34 +141,6 @@ impl Restorer {
                 self.opened.insert(folder.to_owned(), mode);
             }
         }
-    }
-
-    /// Moves the rebuildable folders back that were moved along with others, and removes those that
-    /// lie in a folder which has to go.
-    fn carry_back(&mut self, span: &Span, plan: &Plan) -> Result<(), Error> {
-        let step_at = |path| {
-            plan.steps
-                .binary_search_by(|step| step.path.as_path().cmp(path))
-        };
-        for (folder, inode) in &plan.rebuildable {
-            if !folder
-                .parent()
-                .is_some_and(|above| step_at(above).is_ok_and(|it| plan.steps[it].must_clear()))
-            {
-                continue;
-            }
-            let home = span
-                .skipped()
-                .find(|it| it.1 == *inode && it.0.file_name() == folder.file_name());
-            if home.is_none_or(|(home, _)| {
-                self.make_way(home)
-                    .and_then(|()| fs::rename(folder, home))
-                    .is_err()
-            }) {
-                fs::remove_dir_all(folder).map_err(failed("remove", folder))?;
-            }
-        }
-        Ok(())
     }
 
     /// Sees to it that the folder above `path` is there.

@@ -100,7 +100,10 @@ impl Shared {
             .last_kept
             .lock()
             .is_some_and(|it| it.elapsed() > QUIET);
-        if is_quiet && self.has_job_snapshot() && self.pool.is_idle() {
+        // An undo pauses the workspace, and then waits for the snapshots that it needs.
+        if self.has_job_snapshot()
+            && ((is_quiet && self.pool.is_idle()) || self.lock_file.is_paused())
+        {
             self.finish_snapshots(true);
         }
     }
