@@ -22,6 +22,9 @@ _pi__perm() {
             pi__perm,completions)
                 cmd="pi__perm__subcmd__completions"
                 ;;
+            pi__perm,diff)
+                cmd="pi__perm__subcmd__diff"
+                ;;
             pi__perm,doctor)
                 cmd="pi__perm__subcmd__doctor"
                 ;;
@@ -111,6 +114,9 @@ _pi__perm() {
                 ;;
             pi__perm__subcmd__help,completions)
                 cmd="pi__perm__subcmd__help__subcmd__completions"
+                ;;
+            pi__perm__subcmd__help,diff)
+                cmd="pi__perm__subcmd__help__subcmd__diff"
                 ;;
             pi__perm__subcmd__help,doctor)
                 cmd="pi__perm__subcmd__help__subcmd__doctor"
@@ -230,7 +236,7 @@ _pi__perm() {
 
     case "${cmd}" in
         pi__perm)
-            opts="-c -h -V --help --version exec profile explain doctor read-only check status mode zone rules trust import test grant grants log undo install uninstall pi completions help"
+            opts="-c -h -V --help --version exec profile explain doctor read-only check status mode zone rules trust import test grant grants log undo diff install uninstall pi completions help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -276,6 +282,24 @@ _pi__perm() {
                 return 0
             fi
             case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        pi__subcmd__perm__subcmd__diff)
+            opts="-h --since --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --since)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 *)
                     COMPREPLY=()
                     ;;
@@ -530,7 +554,7 @@ _pi__perm() {
             return 0
             ;;
         pi__subcmd__perm__subcmd__help)
-            opts="exec profile explain doctor read-only check status mode zone rules trust import test grant grants log undo install uninstall pi completions help"
+            opts="exec profile explain doctor read-only check status mode zone rules trust import test grant grants log undo diff install uninstall pi completions help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -558,6 +582,20 @@ _pi__perm() {
             return 0
             ;;
         pi__subcmd__perm__subcmd__help__subcmd__completions)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        pi__subcmd__perm__subcmd__help__subcmd__diff)
             opts=""
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
@@ -1312,12 +1350,16 @@ _pi__perm() {
             return 0
             ;;
         pi__subcmd__perm__subcmd__undo)
-            opts="-h --list --all --session --force --replaced --json --help"
+            opts="-h --last --since --all --list --session --force --spare --replaced --outside --json --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --since)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --session)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0

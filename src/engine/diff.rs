@@ -72,7 +72,11 @@ pub fn render(host: &Host, span: &Span) -> Result<String, Error> {
         };
         if mode(was).is_none() && mode(left).is_none() {
             continue;
-        } else if is_hidden(&access, path) || is_aliased(was) || is_aliased(left) {
+        } else if is_hidden(&access, path)
+            || survey.missing_targets.contains(path)
+            || is_aliased(was)
+            || is_aliased(left)
+        {
             let _ = writeln!(
                 text,
                 "# {name}: changed, and not shown since it may be a secret"

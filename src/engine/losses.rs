@@ -1,26 +1,28 @@
 //! Noticing that a command removed something that only undo can bring back.
 
 use std::collections::{HashMap, HashSet};
+use std::ffi::{OsStr, OsString};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use crate::host::paths::names;
 use crate::policy::git::{self, Objects};
-use crate::store::undo::{Contents, Finished, Name, Removed, Span};
+use crate::store::undo::{Contents, Finished, Name, Removed, Snapshot};
 
 /// A larger file is not looked for among git's objects.
 const MOST_BYTES: u64 = 16 << 20;
 
-/// One line, if the span removed history or files that git does not have.
-pub fn describe(span: &Span, finished: &Finished) -> Option<String> {
+/// One line, if the command removed history or files that git does not have.
+pub fn describe(snapshot: &Snapshot, finished: &Finished) -> Option<String> {
     let moved = HashSet::<PathBuf>::from_iter(finished.moved.iter().map(Name::to_path));
-    let (of_git, files): (Vec<_>, Vec<_>) = span
+    let (of_git, files): (Vec<_>, Vec<_>) = snapshot
         .removed()
+        .into_iter()
         .filter(|it| moved.is_empty() || !it.path.ancestors().any(|path| moved.contains(path)))
         .partition(|it| names(it.path).any(|name| name == ".git"));
     let of_git = Vec::from_iter(of_git.into_iter().filter(|it| it.successor.is_none()));
     // A file that is edited and then committed has not been discarded.
-    let may_discard = !span.adds_objects();
+    let may_discard = !snapshot.adds_objects();
     let files = Vec::from_iter(
         files
             .into_iter()
@@ -42,7 +44,7 @@ pub fn describe(span: &Span, finished: &Finished) -> Option<String> {
             format!("{history}{count} file{plural} that git does not have")
         }
     };
-    let id = span.snapshots[0].id;
+    let id = snapshot.id;
     Some(format!(
         "pi-perm: this command removed {what}. To get that back, the user can run: pi-perm undo {id}"
     ))
@@ -83,13 +85,13 @@ fn copy(contents: &Contents) -> io::Result<tempfile::NamedTempFile> {
 /// The repositories around the removed files, by work tree.
 #[derive(Default)]
 struct Repositories<'a> {
-    around: HashMap<&'a Path, Option<&'a Path>>,
-    opened: HashMap<&'a Path, Repository>,
+    around: HashMap<&'a OsStr, Option<&'a Path>>,
+    opened: HashMap<&'a OsStr, Repository>,
 }
 
 struct Repository {
     /// Each tracked file, with the size and time that it had when git stored it.
-    stored: HashSet<(PathBuf, git::Stamp)>,
+    stored: HashMap<OsString, git::Stamp>,
     objects: Option<Objects>,
 }
 
@@ -98,13 +100,13 @@ impl<'a> Repositories<'a> {
     fn is_lost(&mut self, file: &Removed<'a>) -> bool {
         let folder = file.path.parent().unwrap_or(file.path);
         let find = || folder.ancestors().find(|it| it.join(".git").exists());
-        let Some(tree) = *self.around.entry(folder).or_insert_with(find) else {
+        let Some(tree) = *self.around.entry(folder.as_os_str()).or_insert_with(find) else {
             return file.successor.is_none();
         };
-        let repository = self.opened.entry(tree).or_insert_with(|| {
-            let mut stored = HashSet::new();
+        let repository = self.opened.entry(tree.as_os_str()).or_insert_with(|| {
+            let mut stored = HashMap::new();
             git::for_each_entry(tree, |path, stamp| {
-                stored.insert((tree.join(path), stamp));
+                stored.insert(tree.join(path).into(), stamp);
             });
             let objects = git::git_dir_of(tree).and_then(|(_, store)| Objects::of(&store));
             Repository { stored, objects }
@@ -117,7 +119,7 @@ impl<'a> Repositories<'a> {
                 .and_then(|mut it| it.read_to_end(&mut bytes));
             read.is_ok() && objects.has_blob(&bytes)
         };
-        let is_stored = |stamp| repository.stored.contains(&(file.path.to_owned(), stamp));
+        let is_stored = |stamp| repository.stored.get(file.path.as_os_str()) == Some(&stamp);
         let is_in = |objects| {
             is_stored((file.size, file.modified)) || (file.size <= MOST_BYTES && has_blob(objects))
         };

@@ -82,16 +82,16 @@ pub fn follow_up(host: &Host, report: &Report, is_recorded: bool) -> Option<Stri
         .snapshot
         .as_ref()
         .filter(|it| it.has_removals || report.cut_short);
-    let span = snapshot.and_then(|it| Span::new(vec![undo::find(host, it.id).ok()??]).ok());
+    let found = snapshot.and_then(|it| undo::find(host, it.id).ok()?);
     if !report.cut_short {
-        return super::losses::describe(&span?, snapshot?);
+        return super::losses::describe(&found?, snapshot?);
     }
     if is_recorded && snapshot.is_none() && report.notices.is_empty() {
         return Some(format!(
             "{STOPPED}, and the workspace is as it was before this command"
         ));
     }
-    let Some(span) = span else {
+    let Some(Ok(span)) = found.map(|it| Span::new(vec![it])) else {
         return Some(format!(
             "{STOPPED}. `git status` shows whether it had changed others"
         ));

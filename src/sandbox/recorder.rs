@@ -90,6 +90,19 @@ impl Recorder {
         self.journal.beat();
     }
 
+    /// See [`Journal::get_ready`]. `written` are the paths that the command plainly writes.
+    #[cfg(target_os = "linux")]
+    pub fn get_ready(&mut self, places: &Places, written: &[PathBuf]) {
+        let is_plain = |path: &&PathBuf| !names(path).any(Rebuildable::is_listed) || path.is_file();
+        if written
+            .iter()
+            .filter(is_plain)
+            .any(|path| places.region(path) == Region::Workspace)
+        {
+            self.journal.get_ready();
+        }
+    }
+
     /// Call before a real path changes, wherever it lies. `inode` is the device and inode of the
     /// file there, if that has other names.
     pub fn before(

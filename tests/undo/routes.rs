@@ -42,8 +42,10 @@ fn every_route_to_a_file_is_covered() {
         "ln src/a $TMPDIR/a && echo x >> $TMPDIR/a; rm -f $TMPDIR/a; rm run.log",
         "mv src/a $TMPDIR/a; echo x > $TMPDIR/a; rm $TMPDIR/a",
         "mv src node_modules/; echo x > node_modules/src/a; rm -r node_modules/src",
-        "exec 3< src/a; rm src/a; echo x > /proc/self/fd/3",
-        "chmod 555 src; rm src/a; chmod 755 src; echo x >> src/a",
+        "exec 3< big; rm big; echo x > /proc/self/fd/3",
+        r#"python3 -c 'import os; held = os.open("big", os.O_PATH); os.remove("big"); open(f"/proc/self/fd/{held}", "w")'"#,
+        "chmod 555 .; rm big; chmod 755 .; echo x >> big",
+        "echo x > new; mv new big",
         "rm -r src; ln -s empty src",
         "echo x > notes; kill -KILL $$",
     ] {
@@ -156,8 +158,9 @@ fn last_since_and_all_each_keep_to_their_own() {
     fixture
         .run(&["exec", "--mode", "bypass", "--", "touch ~/outside two"])
         .ok();
-    let places = Vec::from_iter(listed(&fixture).iter().map(|it| it["where"].to_string()));
-    assert_eq!(places.join(" "), r#""inside" "outside" "inside" "inside""#);
+    let mut places = Vec::from_iter(listed(&fixture).iter().map(|it| it["where"].to_string()));
+    places.sort();
+    assert_eq!(places.join(" "), r#""inside" "inside" "inside" "outside""#);
 
     fixture.run(&["undo", "--all"]).ok();
     assert!(!fixture.exists("~/outside") && fixture.exists("two"));
@@ -320,4 +323,15 @@ fn a_folder_that_has_become_a_link_stops_only_what_lay_in_it() {
 fn work_that_git_discards_is_told_of() {
     let said = take_back(&project(), "git restore src");
     assert!(said.contains(" 1 file that git does not have"), "{said}");
+}
+
+#[test]
+fn a_gitignore_counts_however_it_was_saved() {
+    for text in ["\u{feff}target\r\n", "target/  \n", "**/target"] {
+        let fixture = project();
+        fixture.write(".gitignore", text);
+        fixture.write("target/built", "");
+        assert_eq!(run(&fixture, "rm -r target").stderr, "", "{text:?}");
+        assert!(listed(&fixture).is_empty() && !fixture.exists("target"));
+    }
 }

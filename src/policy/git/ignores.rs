@@ -46,13 +46,16 @@ impl Rebuildable {
 
     /// Reads what a change to `path` could take away, so that answers stay as they were before it.
     pub fn before_change(&mut self, path: &Path) {
-        if let Some(git) = path
-            .ancestors()
-            .find(|it| it.ends_with(".git"))
-            .and_then(Path::parent)
+        if names(path).any(|name| name == ".git") {
+            let git = path.ancestors().find(|it| it.ends_with(".git"));
+            let exclude = git
+                .and_then(Path::parent)
+                .and_then(|tree| self.work_tree(tree));
+            exclude.inspect(|exclude| _ = self.patterns(exclude));
+        } else if names(path)
+            .next_back()
+            .is_some_and(|name| name == ".gitignore")
         {
-            self.work_tree(git).map(|exclude| self.patterns(&exclude));
-        } else if path.ends_with(".gitignore") {
             self.patterns(path);
         }
     }

@@ -38,6 +38,8 @@ pub struct Survey {
     pub aliased: Vec<(u64, u64)>,
     /// Files with a secret's name that are none.
     pub cleared: Vec<PathBuf>,
+    /// Where the links with a secret's name lead, if nothing is there.
+    pub missing_targets: Vec<PathBuf>,
     /// Each entry named `.git`, and each folder that may be a bare repository.
     pub repositories: Vec<PathBuf>,
     /// On a Mac: each socket, and each entry that a rule's pattern keeps from being written.
@@ -186,6 +188,8 @@ impl Survey {
                     access.secrets.add(target.real);
                 } else if target.real.is_file() && !access.is_secret(&path) {
                     access.secrets.clear(path);
+                } else if !target.exists {
+                    self.missing_targets.push(target.real);
                 }
             }
             Found::Entry if access.check(&path, Op::Read).is_err() => {

@@ -9,10 +9,12 @@ use std::path::{Path, PathBuf};
 
 use super::pulse::Pulse;
 use super::room::Place;
-use super::snapshot::{BEFORE, BYTES, Before, Header};
+use super::snapshot::{BEFORE, BYTES, Before, Header, LEFT};
 use super::state;
 use crate::host::paths::folders_above;
 use crate::store;
+
+const SMALL: u64 = 64 << 10;
 
 pub struct Draft {
     pub id: u64,
@@ -28,7 +30,9 @@ pub struct Draft {
     pub last_linked: Option<PathBuf>,
     lines: File,
     lines_length: u64,
-    bytes: Option<File>,
+    /// [`BYTES`] and [`LEFT`].
+    others: Option<(File, File)>,
+    bytes_length: u64,
     files: u64,
     pulse: Option<Pulse>,
     _claim: File,
@@ -46,7 +50,8 @@ impl Draft {
             too_many: u64::MAX,
             last_linked: None,
             lines_length: 0,
-            bytes: None,
+            others: None,
+            bytes_length: 0,
             files: 0,
             pulse: None,
             _claim: place.claim,
@@ -76,15 +81,45 @@ impl Draft {
 
     /// Copies a file to the end of [`BYTES`], and gives where it lies.
     pub fn append_copy(&mut self, source: File, size: u64) -> io::Result<(u64, u64)> {
-        let bytes = match &mut self.bytes {
-            Some(bytes) => bytes,
-            none => none.insert(new_file(&self.folder.join(BYTES))?),
+        self.make_files()?;
+        let (Some((bytes, _)), start) = (&mut self.others, self.bytes_length) else {
+            return Err(io::ErrorKind::NotFound.into());
         };
-        let start = bytes.stream_position()?;
-        let copied = io::copy(&mut source.take(size), bytes);
-        copied
-            .map(|length| (start, length))
-            .inspect_err(|_| cut_back(bytes, start))
+        let mut source = source.take(size);
+        // For a small file, asking the kernel to copy it takes longer than doing so.
+        let copied = if size <= SMALL {
+            let mut contents = Vec::with_capacity(size as usize);
+            source
+                .read_to_end(&mut contents)
+                .and_then(|length| bytes.write_all(&contents).map(|()| length as u64))
+        } else {
+            io::copy(&mut source, bytes)
+        };
+        let length = copied.inspect_err(|_| cut_back(bytes, start))?;
+        self.bytes_length += length;
+        Ok((start, length))
+    }
+
+    pub fn make_files(&mut self) -> io::Result<()> {
+        if self.others.is_none() {
+            let make = |name| {
+                File::options()
+                    .write(true)
+                    .create(true)
+                    .truncate(false)
+                    .mode(0o600)
+                    .open(self.folder.join(name))
+            };
+            self.others = Some((make(BYTES)?, make(LEFT)?));
+        }
+        Ok(())
+    }
+
+    pub fn write_left(&mut self, text: &[u8]) -> io::Result<()> {
+        self.make_files()?;
+        self.others
+            .iter_mut()
+            .try_for_each(|(_, left)| left.write_all(text))
     }
 
     /// Copies a file to one of its own, which shares its blocks where the file system can.
@@ -110,7 +145,9 @@ impl Draft {
 
     pub fn commit(&mut self, entries: Vec<Before>, durably: bool) -> io::Result<()> {
         if durably {
-            self.bytes.iter().try_for_each(File::sync_data)?;
+            self.others
+                .iter()
+                .try_for_each(|(bytes, _)| bytes.sync_data())?;
         }
         self.append(&Vec::from_iter(entries.iter().flat_map(store::to_json)))?;
         if durably {
@@ -124,8 +161,9 @@ impl Draft {
 
     /// Waits until all that was kept is on disk, with the folders that lead to it.
     pub fn sync(&self) -> io::Result<()> {
-        self.bytes
+        self.others
             .iter()
+            .map(|(bytes, _)| bytes)
             .chain([&self.lines])
             .try_for_each(File::sync_data)?;
         self.folder

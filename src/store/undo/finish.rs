@@ -1,10 +1,9 @@
 //! Ending a snapshot: recording what the command left, and dropping what it did not change.
 
 use std::fs;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use super::draft::{Draft, new_file};
+use super::draft::Draft;
 use super::journal::HASH_BUDGET;
 use super::look::{Looker, Survey};
 use super::snapshot::{Before, LEFT, left_as_json, read_left};
@@ -62,22 +61,27 @@ impl Journal {
         let open = Vec::from_iter(left.iter().filter(is_open).map(|(path, _)| path.clone()));
 
         // A path that is new beneath a folder is a change too.
-        let mut has_changes = !is_inside && !kept.is_empty() || left.len() > kept.len();
+        let mut has_changes = !is_inside && !kept.is_empty()
+            || left
+                .keys()
+                .any(|path| !draft.kept.contains_key(path.as_os_str()));
         let mut has_removals = false;
         for (path, before) in kept.into_iter().filter(|_| is_inside) {
-            let now = &left[path];
+            let now = left.get(path).unwrap_or(&State::Absent);
             let is_same = is_as_before(draft, path, before, now)
                 && open.binary_search_by(|it| it.as_path().cmp(path)).is_err();
             has_changes |= !is_same;
             has_removals |=
                 before.was.file().is_some() && (now.file().is_none() || path.ends_with("index"));
             // Other lines rely on a folder's, and on those of a file's other names.
-            let is_needed = draft.has_above(path)
-                || before
-                    .was
-                    .file()
-                    .map_or(before.was.is_folder() && before.whole, |it| it.links > 1);
-            if is_same && now.stamp() == before.was.stamp() && !is_needed {
+            let is_needed = || {
+                draft.has_above(path)
+                    || before
+                        .was
+                        .file()
+                        .map_or(before.was.is_folder() && before.whole, |it| it.links > 1)
+            };
+            if is_same && now.stamp() == before.was.stamp() && !is_needed() {
                 dropped.push((path, before));
             }
         }
@@ -140,7 +144,7 @@ fn record(
             fs::remove_file(draft.folder.join(name.to_string()))?;
             draft.size = draft.size.saturating_sub(file.size);
         }
-        new_file(&draft.folder.join(LEFT))?.write_all(&text)
+        draft.write_left(&text)
     };
     write().map_err(|error| failed("write", &draft.folder)(error))?;
     let lists = room::OVERHEAD_BYTES + draft.lines_length() + text.len() as u64;

@@ -15,12 +15,9 @@ use crate::host::Host;
 use crate::store::redact::headline;
 use crate::store::{self, Error, Time, failed, unless_absent};
 
-/// Inside a workspace, a larger file gets a copy of its own.
+/// Inside a workspace, a larger file is linked or gets a copy of its own. Copying a smaller one is
+/// quicker than linking it, and lets the file's watchers hear that it is gone.
 const MOST_BYTES_APPENDED: u64 = 64 << 10;
-
-/// Until a command has changed this many paths, a small file is copied rather than linked, since a
-/// link keeps the file's watchers from hearing that it is gone.
-const FEW: usize = 128;
 
 /// How many bytes are hashed for one snapshot inside a workspace, before and again after the command.
 pub(super) const HASH_BUDGET: u64 = 4 << 20;
@@ -137,6 +134,11 @@ impl Journal {
         kept.is_some_and(|it| !it.was.is_absent())
     }
 
+    /// Makes the snapshot's files ahead of the first change, while there is nothing else to do.
+    pub fn get_ready(&mut self) {
+        let _ = self.draft(&mut Vec::new()).map(Draft::make_files);
+    }
+
     /// Starts the thread that shows, should this process be killed, how long it lived.
     pub fn beat(&mut self) {
         let _ = self.draft.as_mut().map(Draft::start_pulse);
@@ -175,8 +177,7 @@ impl Journal {
                 let may_link = change == Change::Removal
                     && found.is_file()
                     && found.nlink() == 1
-                    && (found.len() > MOST_BYTES_APPENDED
-                        || self.draft.as_ref().is_some_and(|it| it.kept.len() > FEW))
+                    && found.len() > MOST_BYTES_APPENDED
                     && !terrain.is_open(real, false);
                 looker.describe(real, &found).map(|was| (was, may_link))
             }

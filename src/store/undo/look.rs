@@ -1,6 +1,7 @@
 //! Looking at what is at paths now.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
+use std::ffi::OsString;
 use std::fs::{self, Metadata, Permissions};
 use std::io::{self, ErrorKind, Read};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
@@ -35,8 +36,8 @@ pub struct Looker<'a> {
     pub terrain: &'a dyn Terrain,
     /// How many more bytes may be hashed. Files beyond that are known by size and time.
     pub budget: u64,
-    /// The folders that are known to be reached through no symlink.
-    real: HashSet<PathBuf>,
+    /// Whether a folder is at each path, and reached through no symlink.
+    is_folder: HashMap<OsString, bool>,
     /// Those that have been opened up, with their modes.
     opened: Vec<(PathBuf, u32)>,
 }
@@ -46,7 +47,7 @@ impl<'a> Looker<'a> {
         Self {
             terrain,
             budget,
-            real: HashSet::new(),
+            is_folder: HashMap::new(),
             opened: Vec::new(),
         }
     }
@@ -122,7 +123,7 @@ impl<'a> Looker<'a> {
         Ok(tree)
     }
 
-    /// What is at each path, and beneath those that are marked. Parents must come first. Also gives
+    /// What is at each path, if anything, and beneath those that are marked. Parents must come first. Also gives
     /// the folders that were skipped.
     pub fn survey<'p>(
         &mut self,
@@ -134,13 +135,16 @@ impl<'a> Looker<'a> {
             if now.contains_key(path) {
                 continue;
             }
-            let mut state = self.at(path)?;
+            let state = self.at(path)?;
+            if state.is_absent() {
+                continue;
+            }
             let found = (is_whole && state.is_folder())
                 .then(|| path.symlink_metadata().ok())
                 .flatten();
             if let Some(identity) = found.as_ref().map(identity).filter(|it| skips(path, *it)) {
                 skipped.push((path.to_owned(), identity));
-                state = State::Absent;
+                continue;
             } else if found.is_some() {
                 let tree = self.beneath(path, usize::MAX, skips)?;
                 now.extend(tree.entries);
@@ -164,8 +168,8 @@ impl<'a> Looker<'a> {
 
     /// Says whether a folder is there, and opens it up if need be.
     fn enter(&mut self, folder: &Path) -> io::Result<bool> {
-        if self.real.contains(folder) {
-            return Ok(true);
+        if let Some(known) = self.is_folder.get(folder.as_os_str()) {
+            return Ok(*known);
         }
         if !folder
             .parent()
@@ -174,13 +178,14 @@ impl<'a> Looker<'a> {
             return Ok(false);
         }
         let Some(found) = unless_absent(folder.symlink_metadata())?.filter(Metadata::is_dir) else {
+            self.is_folder.insert(folder.into(), false);
             return Ok(false);
         };
         let mode = found.mode() & 0o7777;
         if mode & 0o500 != 0o500 && set_mode(folder, mode | 0o500).is_ok() {
             self.opened.push((folder.to_owned(), mode));
         }
-        self.real.insert(folder.to_owned());
+        self.is_folder.insert(folder.into(), true);
         Ok(true)
     }
 

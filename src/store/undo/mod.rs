@@ -6,8 +6,8 @@
 //! ```text
 //! undo/N/before.jsonl   a header, then a line for each path, written before the path changes
 //! undo/N/bytes          the contents of small files, one after another
-//! undo/N/0, 1, ...      a removed file itself, or the copy of a large one
-//! undo/N/left.json      what the command left, by which later changes are told; absent after a kill
+//! undo/N/0, 1, ...      a large file: a copy, or the file itself if it was removed
+//! undo/N/left.json      what the command left, by which later changes are told; empty after a kill
 //! undo/N/undoing        marks an undo that has begun, so that it can be taken up after a kill
 //! undo/.ledger          the last number, and about how much room the snapshots take
 //! ```
@@ -19,6 +19,7 @@ mod journal;
 mod look;
 mod plan;
 mod pulse;
+mod removed;
 mod restore;
 mod room;
 mod snapshot;
@@ -30,10 +31,11 @@ use std::path::{Path, PathBuf};
 
 pub use finish::{Finished, update_left};
 pub use journal::{Change, Journal};
+pub use removed::Removed;
 pub use restore::{Later, Obstacle, Undone, undo};
 pub use room::Limits;
 pub use snapshot::{Contents, Header, Snapshot};
-pub use span::{Difference, Removed, Span};
+pub use span::{Difference, Span};
 pub use state::{Name, State};
 
 use super::Error;

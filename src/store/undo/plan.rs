@@ -1,6 +1,6 @@
 //! Working out the steps that put a span back.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
@@ -52,12 +52,7 @@ impl Plan {
             stranded: Vec::new(),
         };
         let (mut spared, mut unkept) = (BTreeSet::new(), Vec::new());
-        let gone = span
-            .edited_between
-            .keys()
-            .filter(|path| !now.contains_key(*path));
-        let gone = Vec::from_iter(gone.map(|path| (path.clone(), State::Absent)));
-        for (path, now) in BTreeMap::from_iter(now.into_iter().chain(gone)) {
+        for (path, now) in now {
             let edited = span.edited_between.get(&path);
             let earlier = edited.filter(|_| spares).or(span.earliest.get(&path));
             let step = Step::new(path, earlier, now)?;

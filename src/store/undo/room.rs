@@ -22,6 +22,9 @@ const RESERVE_BYTES: u64 = 256 << 20;
 /// About what the folder and lists of a snapshot take beyond their contents.
 pub(super) const OVERHEAD_BYTES: u64 = 12 << 10;
 
+/// What the ledger counts for a snapshot from its start, so that most need not be charged at their end.
+const PREPAID_BYTES: u64 = 16 << 10;
+
 /// How much is kept.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Limits {
@@ -117,6 +120,7 @@ pub(super) fn reserve(root: &Path, limits: Limits) -> Result<Place, Error> {
         let claim = File::open(&folder).and_then(|file| file.lock().map(|()| file));
         let is_recent = ledger.counted.is_some_and(|time| time.age() < DAY);
         let free = free(root, limits, ledger.used).try_into().ok();
+        ledger.used += PREPAID_BYTES;
         Ok(Place {
             id: ledger.last,
             claim: claim.map_err(failed("lock", &folder))?,
@@ -128,9 +132,12 @@ pub(super) fn reserve(root: &Path, limits: Limits) -> Result<Place, Error> {
 
 /// Notes that a finished snapshot takes this much room.
 pub(super) fn charge(root: &Path, bytes: u64) -> Result<(), Error> {
+    if bytes <= PREPAID_BYTES {
+        return Ok(());
+    }
     let _held = store::lock(root)?;
     Ledger::with(root, |ledger| {
-        ledger.used += bytes;
+        ledger.used += bytes - PREPAID_BYTES;
         Ok(())
     })
 }

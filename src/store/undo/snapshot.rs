@@ -172,7 +172,7 @@ impl Snapshot {
             return Ok(None);
         };
         let bytes = store::read(&file)?.unwrap_or_default();
-        let (mut before, mut skipped) = (BTreeMap::new(), Vec::new());
+        let (mut entries, mut skipped) = (Vec::new(), Vec::new());
         // A line that was cut short is of a path that had not changed yet.
         let lines = bytes.split_inclusive(|byte| *byte == b'\n').skip(1);
         for line in lines.filter(|line| line.ends_with(b"\n")) {
@@ -181,10 +181,15 @@ impl Snapshot {
             let path = entry.path.to_path();
             match entry.skipped {
                 Some(identity) => skipped.push((path, identity)),
-                None if entry.dropped => drop(before.remove(&path)),
-                None => drop(before.insert(path, entry)),
+                None => entries.push((path, entry)),
             }
         }
+        // Of two lines about one path, the last is taken.
+        entries.reverse();
+        entries.sort_by(|(one, _), (other, _)| one.cmp(other));
+        entries.dedup_by(|(one, _), (other, _)| one.as_os_str() == other.as_os_str());
+        let mut before = BTreeMap::from_iter(entries);
+        before.retain(|_, entry| !entry.dropped);
         Ok((!before.is_empty()).then_some(Self {
             id,
             header,
@@ -201,7 +206,10 @@ impl Snapshot {
 
     /// Whether the command was seen to its end.
     pub fn is_finished(&self) -> bool {
-        self.folder.join(LEFT).exists()
+        self.folder
+            .join(LEFT)
+            .metadata()
+            .is_ok_and(|it| it.len() > 0)
     }
 
     /// Whether a command or an undo is at work on it.

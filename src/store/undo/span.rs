@@ -1,6 +1,6 @@
 //! Several snapshots taken together, as one change from before the first to after the last.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
@@ -30,16 +30,6 @@ pub struct Difference {
     /// Whether only its attributes changed.
     pub keeps_contents: bool,
     pub left: State,
-}
-
-/// A file that is gone or has other contents, and was kept.
-pub struct Removed<'a> {
-    pub path: &'a Path,
-    pub size: u64,
-    pub modified: (i64, i64),
-    pub contents: Contents,
-    /// The size and time of the file that is in its place, if one is.
-    pub successor: Option<(u64, (i64, i64))>,
 }
 
 pub struct Span {
@@ -136,34 +126,6 @@ impl Span {
         Ok(differences.collect())
     }
 
-    /// The files that the commands removed or overwrote, rather than moved.
-    pub fn removed(&self) -> impl Iterator<Item = Removed<'_>> {
-        let left = self.lefts.iter().flatten().flat_map(Survey::values);
-        let staying = HashSet::<_>::from_iter(
-            left.filter_map(State::file)
-                .map(|it| (it.inode, it.size, it.modified)),
-        );
-        self.earliest.iter().filter_map(move |(path, earlier)| {
-            let was = earlier.was.file()?;
-            let left = self.left(path)?.file();
-            let is_gone = !staying.contains(&(was.inode, was.size, was.modified))
-                && left.is_none_or(|it| !it.same_contents(was));
-            Some(Removed {
-                successor: left.map(|it| (it.size, it.modified)),
-                path,
-                size: was.size,
-                modified: was.modified,
-                contents: earlier.contents.clone().filter(|_| is_gone)?,
-            })
-        })
-    }
-
-    /// Whether the commands stored anything in git.
-    pub fn adds_objects(&self) -> bool {
-        let is_object = |path: &Path| path.ancestors().take(3).any(|it| it.ends_with("objects"));
-        (self.earliest.iter()).any(|(path, it)| it.was.is_absent() && is_object(path))
-    }
-
     /// The file that the commands left at a path, if it is still there.
     pub fn still_there(difference: &Difference, terrain: &dyn Terrain) -> Option<Contents> {
         let now = Looker::new(terrain, u64::MAX).at(&difference.path).ok()?;
@@ -188,7 +150,11 @@ impl Span {
             .earliest
             .iter()
             .map(|(path, it)| (path.as_path(), it.whole));
-        looker.survey(paths, &skips)
+        let (mut now, skipped) = looker.survey(paths, &skips)?;
+        for path in self.earliest.keys().chain(self.edited_between.keys()) {
+            now.entry(path.clone()).or_insert(State::Absent);
+        }
+        Ok((now, skipped))
     }
 
     /// Where a rebuildable folder that the commands moved first was.

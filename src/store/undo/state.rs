@@ -171,7 +171,13 @@ impl FileState {
 /// keeps its owner out.
 pub fn open(path: &Path) -> io::Result<File> {
     let flags = libc::O_NOFOLLOW | libc::O_NONBLOCK;
-    let open = || OpenOptions::new().read(true).custom_flags(flags).open(path);
+    let with = |flags| OpenOptions::new().read(true).custom_flags(flags).open(path);
+    // Only a file's owner may leave its access time alone.
+    #[cfg(target_os = "linux")]
+    if let Ok(file) = with(flags | libc::O_NOATIME) {
+        return Ok(file);
+    }
+    let open = || with(flags);
     open().or_else(|error| {
         let mode = path.symlink_metadata()?.mode();
         let set = |mode| fs::set_permissions(path, Permissions::from_mode(mode));

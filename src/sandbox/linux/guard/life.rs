@@ -189,6 +189,7 @@ impl Life {
         for signal in early.into_iter().flatten() {
             let _ = sys::kill(shell, signal.ssi_signo.cast_signed());
         }
+        shared.get_snapshot_ready();
         Ok(Self {
             guard: Guard::new(shared),
             tracing: Tracing::new(shared),

@@ -87,6 +87,16 @@ impl Undo {
 }
 
 impl Shared {
+    /// Call once the command has been started.
+    pub(super) fn get_snapshot_ready(&self) {
+        let plan = &self.sandbox.plan;
+        if let Some(recorder) = &self.undo.inside {
+            recorder
+                .lock()
+                .get_ready(&plan.access.places, &plan.written);
+        }
+    }
+
     pub(super) fn has_job_snapshot(&self) -> bool {
         self.has_ended.load(Ordering::Relaxed) && self.undo.last_kept.lock().is_some()
     }
