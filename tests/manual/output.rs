@@ -34,6 +34,7 @@ const USES: [(&str, i32); 25] = [
     ("grants clear", 0),
     ("log", 0),
     ("undo --list", 0),
+    ("diff 1", 0),
     ("install pi", 0),
     ("uninstall pi", 0),
     ("completions bash", 0),

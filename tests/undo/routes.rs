@@ -86,9 +86,7 @@ fn what_a_job_removed_comes_back_while_it_still_runs() {
     )
     .ok();
     eventually("the job removes", || !fixture.exists("src"));
-    eventually("undo succeeds", || {
-        fixture.run(&["undo", "--last"]).code == 0
-    });
+    fixture.run(&["undo", "--last"]).ok();
     fixture.stop_job(&pid);
     assert_eq!(fixture.read("src/a"), "a\nchanged\n");
 }
@@ -166,7 +164,12 @@ fn last_since_and_all_each_keep_to_their_own() {
     assert!(!fixture.exists("~/outside") && fixture.exists("two"));
     fixture.run(&["undo", "--since", &oldest(&fixture)]).ok();
     assert!(!fixture.exists("one") && !fixture.exists("two"));
-    assert_eq!(fixture.run(&["undo", "--last"]).code, 1);
+    assert!(
+        fixture
+            .run(&["undo", "--last"])
+            .stderr
+            .contains("nothing to undo")
+    );
     assert!(fixture.exists("~/other/theirs"));
 }
 

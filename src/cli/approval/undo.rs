@@ -126,7 +126,7 @@ impl Undo {
         let snapshots = which.find(host, self.session.as_deref())?;
         if snapshots.is_empty() {
             eprintln!("pi-perm: there is nothing to undo: {NOTHING}");
-            return Ok(ExitCode::FAILURE);
+            return Ok(ExitCode::SUCCESS);
         }
         self.put_back(host, [Span::new(snapshots)].into_iter())
     }

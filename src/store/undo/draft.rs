@@ -1,6 +1,6 @@
 //! A snapshot that is being written.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom, Write};
@@ -28,6 +28,8 @@ pub struct Draft {
     pub too_many: u64,
     /// The file that was last linked here. The call that was to remove its other name may have failed.
     pub last_linked: Option<PathBuf>,
+    /// The lengths of the paths in `kept`, which spare hashing each folder above a deep path.
+    lengths: BTreeSet<usize>,
     lines: File,
     lines_length: u64,
     /// [`BYTES`] and [`LEFT`].
@@ -49,6 +51,7 @@ impl Draft {
             free: place.free.unwrap_or(0),
             too_many: u64::MAX,
             last_linked: None,
+            lengths: BTreeSet::new(),
             lines_length: 0,
             others: None,
             bytes_length: 0,
@@ -76,7 +79,9 @@ impl Draft {
 
     /// Whether it tells all that was in some folder above a path.
     pub fn has_above(&self, path: &Path) -> bool {
-        folders_above(path).any(|folder| self.kept.get(folder).is_some_and(|kept| kept.whole))
+        folders_above(path)
+            .filter(|folder| self.lengths.contains(&folder.len()))
+            .any(|folder| self.kept.get(folder).is_some_and(|kept| kept.whole))
     }
 
     /// Copies a file to the end of [`BYTES`], and gives where it lies.
@@ -153,9 +158,11 @@ impl Draft {
         if durably {
             self.lines.sync_data()?;
         }
-        let kept = entries.into_iter().filter(|entry| entry.skipped.is_none());
-        self.kept
-            .extend(kept.map(|entry| (entry.path.to_path().into(), entry)));
+        for entry in entries.into_iter().filter(|entry| entry.skipped.is_none()) {
+            let path = entry.path.to_path().into_os_string();
+            self.lengths.insert(path.len());
+            self.kept.insert(path, entry);
+        }
         Ok(())
     }
 

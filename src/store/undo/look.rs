@@ -25,7 +25,7 @@ pub type Survey = BTreeMap<PathBuf, State>;
 #[derive(Debug, Default)]
 pub struct Tree {
     pub entries: Vec<(PathBuf, State)>,
-    /// The folders that could not be listed.
+    /// The folders that could not be listed, or lie too deep for a path to reach.
     pub closed: Vec<PathBuf>,
     /// The folders that were left out, each with its [`identity`].
     pub skipped: Vec<(PathBuf, u64)>,
@@ -114,7 +114,12 @@ impl<'a> Looker<'a> {
                 Ok(())
             };
             match list() {
-                Err(error) if error.kind() == ErrorKind::PermissionDenied => {
+                Err(error)
+                    if matches!(
+                        error.kind(),
+                        ErrorKind::PermissionDenied | ErrorKind::InvalidFilename
+                    ) =>
+                {
                     tree.closed.push(folder)
                 }
                 listed => drop(unless_absent(listed).map_err(failed("list", &folder))?),
