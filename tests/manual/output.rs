@@ -11,7 +11,7 @@ use crate::commands;
 use crate::common::{Fixture, finish};
 
 /// A use of each subcommand, with the status that it ends with. `exec` prints nothing of its own.
-const USES: [(&str, i32); 25] = [
+const USES: [(&str, i32); 26] = [
     ("--version", 0),
     ("profile -- ls", 0),
     ("explain 'cat: .env: Permission denied'", 0),
