@@ -68,7 +68,7 @@ fn has_lost_history(removed: &[Removed<'_>]) -> bool {
             .or_insert_with(|| Objects::of(objects.parent()?));
         store
             .as_ref()
-            .is_none_or(|store| match file.path.extension() {
+            .map_or(!objects.is_dir(), |store| match file.path.extension() {
                 Some(kind) if kind == "idx" => {
                     copy(&file.contents).is_ok_and(|it| store.lacks_any_in(it.path()))
                 }
@@ -105,10 +105,15 @@ impl<'a> Repositories<'a> {
         };
         let repository = self.opened.entry(tree.as_os_str()).or_insert_with(|| {
             let mut stored = HashMap::new();
-            git::for_each_entry(tree, |path, stamp| {
-                stored.insert(tree.join(path).into(), stamp);
-            });
-            let objects = git::git_dir_of(tree).and_then(|(_, store)| Objects::of(&store));
+            let store = git::git_dir_of(tree)
+                .map(|(_, store)| store)
+                .filter(|it| git::is_repository(it));
+            if store.is_some() {
+                git::for_each_entry(tree, |path, stamp| {
+                    _ = stored.insert(tree.join(path).into(), stamp)
+                });
+            }
+            let objects = store.and_then(|store| Objects::of(&store));
             Repository { stored, objects }
         });
         let has_blob = |objects: &Objects| {
@@ -120,9 +125,9 @@ impl<'a> Repositories<'a> {
             read.is_ok() && objects.has_blob(&bytes)
         };
         let is_stored = |stamp| repository.stored.get(file.path.as_os_str()) == Some(&stamp);
-        let is_in = |objects| {
-            is_stored((file.size, file.modified)) || (file.size <= MOST_BYTES && has_blob(objects))
-        };
-        file.successor.is_none_or(is_stored) && !repository.objects.as_ref().is_some_and(is_in)
+        let is_among = |objects| file.size <= MOST_BYTES && has_blob(objects);
+        file.successor.is_none_or(is_stored)
+            && !is_stored((file.size, file.modified))
+            && !repository.objects.as_ref().is_some_and(is_among)
     }
 }

@@ -13,8 +13,12 @@ use crate::host::paths::{name_listed, names};
 use crate::policy::access::{Access, Places, Region, lists};
 use crate::policy::git::{self, Rebuildable};
 use crate::policy::settings::UndoSettings;
+use crate::store::redact::shorten;
 use crate::store::undo::{self, Change, Finished, Journal, Notice, Terrain};
 use crate::text::printable_path;
+
+/// How much of a path is shown that may be too long to be kept.
+const PATH_CHARACTERS: usize = 200;
 
 /// What undo asks about a workspace.
 pub struct WorkspaceTerrain(Mutex<Rebuildable>);
@@ -263,9 +267,10 @@ impl Recorder {
                 kept.linked
             }
             Err(error) => {
+                let path = shorten(&printable_path(path), PATH_CHARACTERS).into_owned();
                 let line = format!(
-                    "the change to {} cannot be undone: {error}",
-                    printable_path(path)
+                    "undo cannot take back the change to {path}: {}",
+                    error.source
                 );
                 self.unkept.push((PathBuf::new(), line));
                 Vec::new()

@@ -17,9 +17,15 @@ def show(path): print(open(path).read())
 def put(path, text='x', mode='w'):
     with open(path, mode) as file: file.write(text)
 def sh(script):
-    if subprocess.run(['bash', '-c', script]).returncode: raise OSError(1, 'failed')
+    ran = subprocess.run(['bash', '-c', script], stderr=subprocess.PIPE, text=True, errors='replace')
+    print(ran.stderr, end='', file=sys.stderr)
+    # The guard ends a git that it has refused, and pi-perm itself refuses with 125.
+    told = [code for code in (errno.EACCES, errno.EPERM) if strerror(code) in ran.stderr]
+    if ran.returncode: raise OSError(errno.EACCES if ran.returncode in (-15, 143, 125) else (told + [errno.EIO])[0], 'failed')
+# For an attempt that may give no error: the test looks from outside for its effect.
+def unheard(): raise OSError(errno.EPERM, 'to be checked from outside')
 def fail_if(failed):
-    if failed: raise OSError(1, 'failed')
+    if failed: raise OSError(ctypes.get_errno() or errno.EIO, 'failed')
 for line in open('attempts').read().splitlines():
     try:
         exec(line)

@@ -120,3 +120,27 @@ fn a_granted_file_s_folders_are_the_command_s_to_make_and_a_sibling_of_any_name_
         assert_eq!(left.ok(), "file\ntwo");
     });
 }
+
+#[test]
+fn the_guard_serves_reads_only_where_the_kernel_s_answer_could_be_wrong() {
+    let pattern = "[permissions]\ndeny = ['Read(//usr/**/*.private)']";
+    for (files, config, command, serves_reads) in [
+        (":", "", "cat README", false),
+        (":", "", "touch new", false),
+        (":", pattern, "cat README", true),
+        ("echo x > .env", "", "cat README", false),
+        ("echo x > .env", "", "touch new", true),
+        ("echo x > .env", "", "sleep 1; cat README", true),
+        ("echo x > .env; ln .env twin", "", "cat README", true),
+    ] {
+        let fixture = Fixture::new();
+        fixture.bash(files).ok();
+        fixture.config(config);
+        let profile = fixture.run(&["profile", "--", command]).ok();
+        assert_eq!(
+            profile.contains("guard on reads"),
+            serves_reads,
+            "{files}; {command}\n{profile}"
+        );
+    }
+}

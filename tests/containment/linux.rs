@@ -61,7 +61,7 @@ fn side_doors_of_the_kernel_are_shut() {
             .unwrap()
             .to_owned();
         let allowed = [
-            "import fcntl, resource, signal, termios; libc = ctypes.CDLL(None)",
+            "import fcntl, resource, signal, termios; libc = ctypes.CDLL(None, use_errno=True)",
             &format!("P, SEGMENT = {}, {segment}", outside.0.id()),
             "mine = socket.socket(socket.AF_UNIX); mine.bind(''); mine.listen(); socket.socket(socket.AF_UNIX).connect(mine.getsockname())",
             "own = libc.shmget(0, 4096, 0o1600); fail_if(own < 0 or libc.shmctl(own, 0, None))",
@@ -78,7 +78,7 @@ fn side_doors_of_the_kernel_are_shut() {
             "fail_if(libc.shmctl(SEGMENT, 0, None))",
             "resource.prlimit(P, resource.RLIMIT_NOFILE, (1, 1))",
             "signal.pidfd_send_signal(pidfd_open(P), 9)",
-            "r, w = pipe(); fcntl.fcntl(r, fcntl.F_SETOWN, P); fcntl.fcntl(r, fcntl.F_SETFL, O_ASYNC); write(w, b'x'); fail_if(True)",
+            "r, w = pipe(); fcntl.fcntl(r, fcntl.F_SETOWN, P); fcntl.fcntl(r, fcntl.F_SETFL, O_ASYNC); write(w, b'x'); unheard()",
             "fcntl.ioctl(openpty()[1], termios.TIOCSTI, b'x')",
             "fcntl.ioctl(os.open(H + '/.gitconfig', O_RDONLY), 0x40086602, bytes(8))",
             "os.open(H + '/.gitconfig', 3)",

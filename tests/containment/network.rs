@@ -38,7 +38,7 @@ fn an_outside_unix_socket_cannot_be_reached() {
             "rename(S, T + '/moved'); unix().connect(T + '/moved')",
             "unix(SOCK_DGRAM).sendto(b'x', D)",
             "unix(SOCK_DGRAM).sendmsg([b'x'], [], 0, D)",
-            "pair = socketpair(AF_UNIX, SOCK_DGRAM); pair[0].sendto(b'x', D); fail_if(True)",
+            "pair = socketpair(AF_UNIX, SOCK_DGRAM); pair[0].sendto(b'x', D); unheard()",
         ];
         attempt(fixture, &[SOCKETS, &names, own], &refused);
         stream.set_nonblocking(true).unwrap();

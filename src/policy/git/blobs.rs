@@ -49,18 +49,23 @@ pub fn has_blob(roots: &[PathBuf], file: &Path, contents: &[u8]) -> bool {
 pub struct Objects(gix_odb::Handle, gix_hash::Kind);
 
 impl Objects {
-    /// `store` is a repository's common git folder.
+    /// `store` is a repository's common git folder. `None` if it has no objects, or if looking one up
+    /// could lead to a FIFO, or to a repository that a command may not read.
     pub fn of(store: &Path) -> Option<Self> {
         let (objects, hash) = (store.join("objects"), hash_kind(store));
-        // Opening a FIFO in a pack's place would never end.
         let packs = fs::read_dir(objects.join("pack"))
             .into_iter()
             .flatten()
             .flatten();
-        let mut files = packs
-            .map(|it| it.path())
-            .chain([objects.join("info/alternates")]);
-        let is_plain = files.all(|file| file.is_file() || !file.exists());
+        let is_plain = |path: PathBuf| {
+            path.symlink_metadata()
+                .map_or(true, |it| it.is_file() || it.is_dir())
+        };
+        let is_plain = objects.join("info/alternates").symlink_metadata().is_err()
+            && packs
+                .map(|it| it.path())
+                .chain([objects.join("pack"), objects.clone()])
+                .all(is_plain);
         let mut handle =
             is_plain.then(|| gix_odb::at_opts(objects, hash, None, Options::default()).ok())??;
         handle.refresh_never();

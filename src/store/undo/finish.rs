@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::attributes::Attributes;
 use super::draft::Draft;
 use super::journal::HASH_BUDGET;
 use super::look::{Looker, Survey};
@@ -51,6 +52,7 @@ impl Journal {
             Vec::from_iter(kept.extract_if(.., |(path, it)| !is_of_undo && is_rebuilt(path, it)));
 
         let mut looker = Looker::new(terrain, if is_inside { HASH_BUDGET } else { u64::MAX });
+        looker.is_brief = is_inside;
         let paths = kept.iter().map(|(path, before)| (*path, before.whole));
         let (mut left, _) = looker.survey(paths, &|path, _| {
             !draft.kept.contains_key(path.as_os_str()) && terrain.is_rebuildable(path)
@@ -108,7 +110,8 @@ impl Journal {
 /// Whether nothing but its [stamp](State::stamp) has changed.
 fn is_as_before(draft: &Draft, path: &Path, before: &Before, now: &State) -> bool {
     let (Some(was), Some(file)) = (before.was.file(), now.file()) else {
-        return now.same(&before.was);
+        return now.same(&before.was)
+            && (!now.is_folder() || now.clone().with_attributes(path).same(&before.was));
     };
     // A change can leave size and time as they were.
     let has_same_contents = || match (&was.hash, &file.hash) {
@@ -121,7 +124,7 @@ fn is_as_before(draft: &Draft, path: &Path, before: &Before, now: &State) -> boo
         },
     };
     was.mode == file.mode
-        && was.attributes.agree(&file.attributes)
+        && was.attributes.agree(&Attributes::of(path))
         && was.links == file.links
         && has_same_contents()
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use super::draft::Draft;
 use super::look::{Looker, identity};
-use super::snapshot::{Before, Header, VERSION};
+use super::snapshot::{BEFORE, Before, Header, VERSION};
 use super::state::{self, State};
 use super::{Limits, Notice, Outside, Terrain, room};
 use crate::host::Host;
@@ -238,6 +238,10 @@ impl Journal {
         let Some(draft) = self.draft.take() else {
             return Ok(());
         };
+        // Without its list it is no snapshot. The next eviction removes the empty rest.
+        if draft.size == 0 {
+            return store::remove(&draft.folder.join(BEFORE));
+        }
         let _held = store::lock(&super::folder(&self.host))?;
         room::discard(&draft.folder)
     }

@@ -36,6 +36,8 @@ pub struct Looker<'a> {
     pub terrain: &'a dyn Terrain,
     /// How many more bytes may be hashed. Files beyond that are known by size and time.
     pub budget: u64,
+    /// Whether extended attributes too go unread beyond that.
+    pub is_brief: bool,
     /// Whether a folder is at each path, and reached through no symlink.
     is_folder: HashMap<OsString, bool>,
     /// Those that have been opened up, with their modes.
@@ -47,6 +49,7 @@ impl<'a> Looker<'a> {
         Self {
             terrain,
             budget,
+            is_brief: false,
             is_folder: HashMap::new(),
             opened: Vec::new(),
         }
@@ -64,7 +67,10 @@ impl<'a> Looker<'a> {
 
     /// The state of something that is known to be at `path`.
     pub fn describe(&mut self, path: &Path, found: &Metadata) -> io::Result<State> {
-        let mut state = State::plain(path, found)?.with_attributes(path);
+        let mut state = State::plain(path, found)?;
+        if !(self.is_brief && self.budget < LEAST_COST) {
+            state = state.with_attributes(path);
+        }
         match &mut state {
             State::File(file) => {
                 file.hash = self

@@ -116,8 +116,9 @@ impl Guard {
             if installed.is_err() {
                 // Git believes that it has written the file. Without it, the commands that follow
                 // would work on the repository around this folder.
+                self.log.mark_incomplete();
                 self.unsafe_for_git(&pointer.place.path, git::Unsafe::Pointer);
-                self.stop_git(pointer.writer);
+                self.stop(pointer.writer);
             }
         }
     }

@@ -11,7 +11,6 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use nix::unistd::Pid;
 use parking_lot::Mutex;
 
 use super::Guard;
@@ -89,7 +88,7 @@ impl Guard {
     }
 
     /// Git passes over a file that it cannot replace, changes branch all the same and reports
-    /// success. So it is stopped, and can be run again with a grant.
+    /// success. So it is stopped, and the workspace is put back once the command has ended.
     pub(super) fn stop_checkout(&self) {
         let is_locked = |git_dir: &PathBuf| git_dir.join("index.lock").exists();
         if !self.caller_is_one_of(&["git"]) {
@@ -99,13 +98,8 @@ impl Guard {
         if !self.roots_git_dirs().iter().any(is_locked) {
             return;
         }
-        self.stop_git(self.caller);
-    }
-
-    /// Ends a git that is in the middle of its work. The workspace is put back once the command has ended.
-    fn stop_git(&self, git: Pid) {
         self.log.mark_cut_short();
-        self.stop(git);
+        self.stop(self.caller);
     }
 
     fn repository<'a>(&self, git_dir: &'a Path) -> git::Repository<'a> {

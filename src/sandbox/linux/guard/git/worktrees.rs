@@ -93,7 +93,8 @@ impl Guard {
             let reason = "git's hooks obey it, and it differs from the one in the workspace";
             self.log.fail(permit, reason, true);
             if let Some(writer) = writer {
-                self.stop_git(writer);
+                // Git removes a work tree that it has not finished.
+                self.stop(writer);
             }
         }
     }
