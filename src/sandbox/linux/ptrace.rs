@@ -150,10 +150,10 @@ impl CallState {
     }
 }
 
-/// There is none where [`CAN_RESTART`] is false.
+/// Where [`CAN_RESTART`] is false, no thread has one.
 #[cfg(not(target_arch = "x86_64"))]
 #[derive(Clone, Copy)]
-pub enum CallState {}
+pub struct CallState;
 
 #[cfg(not(target_arch = "x86_64"))]
 impl CallState {
@@ -162,15 +162,15 @@ impl CallState {
     }
 
     pub fn number(&self) -> c_long {
-        match *self {}
+        -1
     }
 
     pub fn arguments(&self) -> [u64; 6] {
-        match *self {}
+        [0; 6]
     }
 
     pub fn result(&self) -> i64 {
-        match *self {}
+        0
     }
 
     pub fn returning(self, _: i64) -> Self {
@@ -182,6 +182,6 @@ impl CallState {
     }
 
     pub fn set(self, _: Pid) -> Result<()> {
-        match self {}
+        Err(Errno::ENOSYS)
     }
 }
