@@ -21,12 +21,6 @@ fn main() -> Result<()> {
     }
 
     fs::write(out.join("programs.rs"), program_table()?)?;
-
-    // Loading libgcc_s takes about 0.1 ms of each start, and only its unwinder is used.
-    let is_static = env::var("CARGO_CFG_TARGET_FEATURE").is_ok_and(|it| it.contains("crt-static"));
-    if env::var("CARGO_CFG_TARGET_ENV")? == "gnu" && !is_static {
-        println!("cargo::rustc-link-arg-bins=-Wl,--whole-archive,-lgcc_eh,--no-whole-archive");
-    }
     Ok(())
 }
 
