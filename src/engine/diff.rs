@@ -10,6 +10,7 @@ use similar::TextDiff;
 
 use super::Error;
 use crate::host::Host;
+use crate::host::paths::outermost_dot_git;
 use crate::policy::access::{Access, Barrier, Op, Secrets};
 use crate::policy::{Options, Policy};
 use crate::sandbox::{Survey, WorkspaceTerrain};
@@ -46,7 +47,7 @@ pub fn render(host: &Host, span: &Span) -> Result<String, Error> {
         let Difference {
             path, was, left, ..
         } = difference;
-        if let Some(git) = path.ancestors().filter(|it| it.ends_with(".git")).last() {
+        if let Some(git) = outermost_dot_git(path) {
             *of_git.entry(name_of(git)).or_default() += 1;
             continue;
         }

@@ -152,6 +152,11 @@ pub fn names(real: &Path) -> impl DoubleEndedIterator<Item = &OsStr> {
     names.filter(|name| !name.is_empty()).map(OsStr::from_bytes)
 }
 
+/// The outermost `.git` that a path lies at or beneath.
+pub fn outermost_dot_git(path: &Path) -> Option<&Path> {
+    path.ancestors().filter(|it| it.ends_with(".git")).last()
+}
+
 /// The folders above a real path but the root, nearest first. Far quicker than [`Path::ancestors`].
 pub fn folders_above(real: &Path) -> impl Iterator<Item = &OsStr> {
     let bytes = real.as_os_str().as_bytes();

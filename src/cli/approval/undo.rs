@@ -13,6 +13,7 @@ use crate::cli::Finished;
 use crate::cli::terminal;
 use crate::engine::undo::{current_workspace, put_back};
 use crate::host::Host;
+use crate::host::paths::outermost_dot_git;
 use crate::store;
 use crate::store::redact::shorten;
 use crate::store::undo::{self, Header, Later, Obstacle, Snapshot, Span, Undone};
@@ -228,9 +229,7 @@ fn describe(span: &Span, undone: &Undone) -> Vec<String> {
     ] {
         // A repository is one thing to its user.
         let mut paths = Vec::from_iter(paths.iter().map(|path| {
-            path.ancestors()
-                .filter(|it| it.ends_with(".git"))
-                .last()
+            outermost_dot_git(path)
                 .filter(|git| git != path)
                 .map_or_else(
                     || printable_path(path),

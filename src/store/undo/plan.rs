@@ -9,6 +9,7 @@ use super::look::Looker;
 use super::span::Span;
 use super::state::State;
 use super::step::Step;
+use crate::host::paths::outermost_dot_git;
 use crate::store::{self, Error, Time};
 
 pub struct Plan {
@@ -149,8 +150,11 @@ impl Plan {
     /// Drops the steps for `spared`, and those that cannot be taken without them.
     fn spare(&mut self, spared: &BTreeSet<PathBuf>) {
         // Half of a repository's state would be worse than either whole.
-        let repositories =
-            BTreeSet::from_iter(self.changed.iter().filter_map(|path| git_folder(path)));
+        let repositories = BTreeSet::from_iter(
+            self.changed
+                .iter()
+                .filter_map(|path| outermost_dot_git(path)),
+        );
         let returning = self
             .steps
             .iter()
@@ -181,9 +185,9 @@ impl Plan {
             step.was.is_absent() && step.path.starts_with(git.join("objects"))
         };
         let steps = &self.steps;
-        let found = steps
-            .iter()
-            .filter_map(|step| git_folder(&step.path).filter(|git| is_new_object(step, git)));
+        let found = steps.iter().filter_map(|step| {
+            outermost_dot_git(&step.path).filter(|git| is_new_object(step, git))
+        });
         let goes = |git: &Path| {
             steps
                 .iter()
@@ -205,11 +209,6 @@ impl Plan {
 
 fn is_free(path: &Path, looker: &mut Looker<'_>) -> bool {
     looker.blocker(path).is_none() && looker.at(path).is_ok_and(|it| it.is_absent())
-}
-
-/// The outermost `.git` that a path lies at or beneath.
-fn git_folder(path: &Path) -> Option<&Path> {
-    path.ancestors().filter(|it| it.ends_with(".git")).last()
 }
 
 /// Whether a file of a repository, other than its objects, has been written by somebody else since
